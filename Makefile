@@ -169,8 +169,9 @@ test-install: dist ## Install the last commit from git and from that package, ou
 	$(WITH_CONTROL_PLANE) go test -race -count 1 -timeout 30m -tags install ./test/install
 
 .PHONY: apidiff
-apidiff: bin/apidiff ## Fail if the Go API breaks users of the commit BASE.
-	hack/apidiff.sh "$(BASE)" $(MODULES)
+apidiff: bin/apidiff ## Fail if the Go API breaks users of the commit BASE, or its stored-object fixtures were edited.
+	$(LIKE_TESTS) hack/apidiff.sh "$(BASE)" $(MODULES)
+	hack/fixtures.sh "$(BASE)"
 
 .PHONY: lint-workflows
 lint-workflows: ## Check the GitHub Actions workflows.

@@ -1,0 +1,13 @@
+#!/usr/bin/env bash
+# usage: fixtures.sh BASE
+# Fails if a stored-object fixture of the commit BASE has been edited or removed. Those files stand for
+# what users have stored, so a schema that needs them changed would break users too.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+changed=$(git diff --name-only --no-renames --diff-filter=a "$1" -- test/schema/testdata)
+if [[ -n $changed ]]; then
+  printf 'Restore these fixtures from %s, and put new fields in new files:\n%s\n' "$1" "$changed" >&2
+  exit 1
+fi
+echo "The stored-object fixtures of $1 are unchanged"
