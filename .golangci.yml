@@ -36,43 +36,37 @@ linters:
           allow: [$gostd, k8s.io/apimachinery]
         limiter:
           files: ["**/internal/limiter/*.go", "!$test"]
-          allow: [$gostd, golang.org/x/time/rate, k8s.io/client-go/util/workqueue, sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue]
+          allow:
+            - $gostd
+            - k8s.io/client-go/util/workqueue
+            - sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue
+            - golang.org/x/time/rate
+            - github.com/sluice/sluice/internal/limiter/
+        limiter-parts:
+          files: ["**/internal/limiter/*/*.go", "!$test"]
+          allow: [$gostd, golang.org/x/time/rate, github.com/sluice/sluice/internal/limiter/]
         policy:
-          files: ["**/internal/policy/*.go", "!$test"]
+          files: ["**/internal/policy/**", "!$test"]
           allow: [$gostd, k8s.io/apimachinery, sigs.k8s.io/json, github.com/sluice/sluice/api]
-        agent:
-          files: ["**/internal/agent/*.go", "!$test"]
+        rules:
+          files: ["**/internal/enforcement/**", "**/internal/shares/**", "!$test"]
           list-mode: lax
           deny: &ours
             - {pkg: github.com/sluice/sluice, desc: see the packages in docs/architecture.md}
           allow:
             - github.com/sluice/sluice/api
-            - github.com/sluice/sluice/internal/apilimit
-            - github.com/sluice/sluice/internal/limiter
-            - github.com/sluice/sluice/internal/metrics
             - github.com/sluice/sluice/internal/policy
+        host:
+          files: ["**/internal/host/**", "**/pkg/sluice/*.go", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/api
+            - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/policy
+            - github.com/sluice/sluice/internal/host
+            - github.com/sluice/sluice/internal/limiter
             - github.com/sluice/sluice/internal/shares
-        library:
-          files: ["**/pkg/sluice/*.go", "**/internal/governed/*.go", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/sluice/sluice/api
-            - github.com/sluice/sluice/internal/agent
-            - github.com/sluice/sluice/internal/apilimit
-            - github.com/sluice/sluice/internal/failure
-            - github.com/sluice/sluice/internal/governed
-            - github.com/sluice/sluice/internal/limiter
-            - github.com/sluice/sluice/internal/metrics
-            - github.com/sluice/sluice/internal/policy
-            - github.com/sluice/sluice/internal/workers
-        library-parts:
-          files: ["**/internal/apilimit/*.go", "**/internal/failure/*.go", "**/internal/metrics/*.go", "**/internal/workers/*.go", "!$test"]
-          list-mode: lax
-          deny: *ours
-          allow:
-            - github.com/sluice/sluice/api
-            - github.com/sluice/sluice/internal/limiter
         sluicetest:
           files: ["**/pkg/sluicetest/*.go", "!$test"]
           list-mode: lax
@@ -80,16 +74,29 @@ linters:
           allow:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/config/crd
+            - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/pkg/sluice
         operator:
-          files: ["**/controllers/*.go", "**/internal/webhook/*.go", "**/internal/inventory/*.go", "**/internal/shares/*.go", "**/internal/cli/*.go", "!$test"]
+          files: ["**/cmd/manager/*.go", "**/controllers/*.go", "**/internal/operator/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
             - github.com/sluice/sluice/api
-            - github.com/sluice/sluice/internal/inventory
+            - github.com/sluice/sluice/controllers
+            - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/operator
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/shares
+        plugin:
+          files: ["**/cmd/kubectl-sluice/*.go", "**/internal/cli/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/sluice/sluice/api
+            - github.com/sluice/sluice/internal/cli
+            - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/policy
         adopters:
           files: ["**/contrib/**", "**/examples/**", "!$test"]
           list-mode: lax

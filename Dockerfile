@@ -5,11 +5,7 @@ RUN go mod download
 COPY api/ api/
 COPY cmd/manager/ cmd/manager/
 COPY controllers/ controllers/
-COPY internal/certificates/ internal/certificates/
-COPY internal/inventory/ internal/inventory/
-COPY internal/policy/ internal/policy/
-COPY internal/shares/ internal/shares/
-COPY internal/webhook/ internal/webhook/
+COPY internal/ internal/
 ARG TARGETOS TARGETARCH
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -ldflags='-s -w' -o manager ./cmd/manager
 

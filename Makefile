@@ -54,7 +54,7 @@ test: warm-cache bin/terraform ## Run every test, with the race detector.
 		packages=$$(go -C $$module list -f $(HAS_TESTS) ./...); go -C $$module test $(TEST_FLAGS) $$packages; done
 
 # The library, and the suites that need no program but the control plane.
-LIBRARY := ./pkg/... ./internal/agent ./internal/apilimit ./internal/limiter ./internal/metrics ./test/library
+LIBRARY := ./pkg/... ./internal/host/... ./internal/limiter/... ./test/library
 # Starts a recipe line in which go $$newest ... builds on the newest supported controller-runtime.
 WITH_NEWEST = newest="-mod=mod -modfile=$$(hack/newest.sh)";
 
@@ -99,7 +99,7 @@ lint: ## Run go vet and golangci-lint.
 generate: bin/controller-gen bin/kustomize ## Write the generated code and manifests.
 	bin/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
 	cd examples/buckets && ../../bin/controller-gen object crd rbac:roleName=manager-role paths=./... output:crd:artifacts:config=config/crd/bases
-	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/inventory output:rbac:artifacts:config=config/rbac
+	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/inventory output:rbac:artifacts:config=config/rbac
 	hack/chart.sh
 	$(LIKE_TESTS) go -C contrib/crossplane run ./internal/testprovider/generate internal/testprovider
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/reporttest"
+	"github.com/sluice/sluice/internal/testrig/reporttest"
 )
 
 func TestAClusterBudgetIsEnforcedOnlyWhileEveryProcessKeepsToItsShare(t *testing.T) {

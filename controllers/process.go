@@ -10,7 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
 )
 

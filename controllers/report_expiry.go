@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/operator/inventory"
 )
 
 // +kubebuilder:rbac:groups=concurrency.sluice.dev,resources=concurrencyreports,verbs=delete

@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/controlplane"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/reporttest"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/reporttest"
 )
 
 func manifest(name, spec string) string {

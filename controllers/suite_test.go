@@ -22,8 +22,8 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/controlplane"
-	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/operator/inventory"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 var (

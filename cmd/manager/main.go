@@ -24,9 +24,9 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/controllers"
-	"github.com/sluice/sluice/internal/certificates"
-	"github.com/sluice/sluice/internal/inventory"
-	"github.com/sluice/sluice/internal/webhook"
+	"github.com/sluice/sluice/internal/operator/certificates"
+	"github.com/sluice/sluice/internal/operator/inventory"
+	"github.com/sluice/sluice/internal/operator/webhook"
 )
 
 // The roles in config/rbac allow these names and no others.

@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluice/sluice/internal/simcloud"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
 )
 
 // gauge is one class of work at one instant. A limit of 0 means that there is none.

@@ -13,8 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/simcloud"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/sluice/sluice/internal/simcloud"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
 )
 
 const (

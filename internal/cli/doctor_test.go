@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 var _ = Describe("doctor", func() {

@@ -24,8 +24,8 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli"
-	"github.com/sluice/sluice/internal/controlplane"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 // These tests run the commands against a real API server. They write the reports themselves, to

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/sluice/sluice/internal/governed"
+	"github.com/sluice/sluice/internal/host/governed"
 	"github.com/sluice/sluice/internal/limiter"
 )
 

@@ -18,7 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
-	"github.com/sluice/sluice/internal/governed"
+	"github.com/sluice/sluice/internal/host/governed"
 )
 
 // Builder builds a governed controller whose keys are a reconcile.Request.

@@ -3,7 +3,7 @@ package sluice
 import (
 	"time"
 
-	"github.com/sluice/sluice/internal/failure"
+	"github.com/sluice/sluice/internal/host/failure"
 )
 
 // Busy marks an error, from Reconcile or an async call, as one that is expected to pass. It is

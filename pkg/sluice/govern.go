@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/sluice/sluice/internal/governed"
+	"github.com/sluice/sluice/internal/host/governed"
 	"github.com/sluice/sluice/internal/policy"
 )
 

@@ -8,9 +8,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/agent"
-	"github.com/sluice/sluice/internal/apilimit"
-	"github.com/sluice/sluice/internal/governed"
+	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/apilimit"
+	"github.com/sluice/sluice/internal/host/governed"
 )
 
 var errNoManager = errors.New("sluice: must provide a non-nil Manager")

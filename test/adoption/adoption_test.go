@@ -15,7 +15,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 const (

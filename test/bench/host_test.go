@@ -32,7 +32,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 	"github.com/sluice/sluice/pkg/sluice"
 	"github.com/sluice/sluice/pkg/sluicetest"
 )

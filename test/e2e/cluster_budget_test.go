@@ -12,8 +12,8 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/simcloud"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 // The service holds every call until the test lets it go, so no outcome depends on the machine's speed.

@@ -16,8 +16,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sluice/sluice/internal/controlplane"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 var _ = Describe("The manifests", func() {

@@ -20,9 +20,9 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/controlplane"
-	"github.com/sluice/sluice/internal/simcloud"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 // The specs follow one incident: 20 buckets wait behind a cloud that does not answer.

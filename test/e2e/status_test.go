@@ -15,8 +15,8 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/simcloud"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 var _ = Describe("The operator beside a governed process", Ordered, func() {

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/simcloud"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 const (

@@ -11,7 +11,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 const sampleInterval = 2 * time.Second

@@ -25,7 +25,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 

@@ -24,8 +24,8 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/reporttest"
-	"github.com/sluice/sluice/internal/stack"
+	"github.com/sluice/sluice/internal/testrig/reporttest"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 const (

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
-	"github.com/sluice/sluice/internal/controlplane"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluice/sluice/contrib/crossplane/internal/testprovider"
 	"github.com/sluice/sluice/contrib/crossplane/internal/testprovider/cloud"
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 var _ = Describe("With the CLI client", func() {

@@ -21,7 +21,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
 	"github.com/sluice/sluice/examples/buckets/internal/cloud"
-	"github.com/sluice/sluice/internal/simcloud"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/pkg/sluice"
 	"github.com/sluice/sluice/pkg/sluicetest"
 )

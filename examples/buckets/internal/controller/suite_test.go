@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
-	"github.com/sluice/sluice/internal/controlplane"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 	"github.com/sluice/sluice/pkg/sluicetest"
 )
 

@@ -25,9 +25,9 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/controlplane"
-	"github.com/sluice/sluice/internal/inventory"
-	"github.com/sluice/sluice/internal/reporttest"
+	"github.com/sluice/sluice/internal/operator/inventory"
+	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/reporttest"
 )
 
 func TestWebhook(t *testing.T) {

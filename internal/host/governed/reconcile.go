@@ -7,7 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/sluice/sluice/internal/failure"
+	"github.com/sluice/sluice/internal/host/failure"
 	"github.com/sluice/sluice/internal/limiter"
 )
 

@@ -21,7 +21,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
 )
 

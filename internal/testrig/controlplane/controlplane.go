@@ -30,7 +30,7 @@ type Plane struct {
 // Path returns the absolute path of a file in the repository.
 func Path(elements ...string) string {
 	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
+	return filepath.Join(append([]string{filepath.Dir(file), "..", "..", ".."}, elements...)...)
 }
 
 // CRDs is the folder of Sluice's CRDs.

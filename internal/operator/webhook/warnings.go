@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/inventory"
+	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
 )
 

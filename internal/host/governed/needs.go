@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/agent"
+	"github.com/sluice/sluice/internal/host/agent"
 	"github.com/sluice/sluice/internal/limiter"
 )
 

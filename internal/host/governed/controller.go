@@ -16,13 +16,13 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/sluice/sluice/internal/agent"
-	"github.com/sluice/sluice/internal/apilimit"
-	"github.com/sluice/sluice/internal/failure"
+	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/apilimit"
+	"github.com/sluice/sluice/internal/host/failure"
+	"github.com/sluice/sluice/internal/host/metrics"
+	"github.com/sluice/sluice/internal/host/workers"
 	"github.com/sluice/sluice/internal/limiter"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/policy"
-	"github.com/sluice/sluice/internal/workers"
 )
 
 var (

@@ -12,8 +12,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 func TestAReconcilesContextEndsWithTheControllerAndNotWithItsCrew(t *testing.T) {

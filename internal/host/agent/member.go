@@ -8,8 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
-	"github.com/sluice/sluice/internal/metrics"
 	"github.com/sluice/sluice/internal/policy"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
-	"github.com/sluice/sluice/internal/simcloud"
+	"github.com/sluice/sluice/internal/testrig/simcloud"
 )
 
 type reply struct {

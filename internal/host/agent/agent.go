@@ -19,9 +19,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/apilimit"
+	"github.com/sluice/sluice/internal/host/apilimit"
+	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
-	"github.com/sluice/sluice/internal/metrics"
 )
 
 // cancelGrace is how long cancelled calls get to return before the report is removed.

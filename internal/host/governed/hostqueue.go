@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/sluice/sluice/internal/host/workers"
 	"github.com/sluice/sluice/internal/limiter"
-	"github.com/sluice/sluice/internal/workers"
 )
 
 // hostQueue is the queue as the controller itself and its event handlers see it.

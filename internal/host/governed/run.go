@@ -6,7 +6,7 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/sluice/sluice/internal/apilimit"
+	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/limiter"
 )
 
