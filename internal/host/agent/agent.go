@@ -1,8 +1,8 @@
-// Package agent joins policies to controllers. Each manager has one agent, which watches policies,
+// Package agent applies policies to controllers. Each manager has one agent, which watches policies,
 // applies their limits to the scheduler and writes the manager's report.
 //
-// Nothing that the API server does or fails to do makes the agent return an error: its host goes
-// on with the last good limits, or else with those in its code.
+// No API error makes the agent fail. The host goes on with the last good limits, or else with those
+// in its code.
 package agent
 
 import (
@@ -37,15 +37,15 @@ type Agent struct {
 	cluster   *clusterShares
 	elected   <-chan struct{}
 
-	// stale asks for the limits to be worked out again.
-	stale signal
-	// misuse carries the first programming error, which stops the manager.
-	misuse chan error
-	// leaseGone is closed when the manager stops the runnables that need its lease.
-	leaseGone chan struct{}
-	// withControllers carries what is left of a stop once the controllers are stopping too.
-	withControllers chan func()
-	baseValues      atomic.Pointer[context.Context]
+	// changed is notified when a policy or a controller changes, so that limits are computed again.
+	changed signal
+	// fatal carries the first misuse of the library, which stops the manager.
+	fatal chan error
+	// leaseEnded is closed when the manager stops the runnables that need its lease.
+	leaseEnded chan struct{}
+	// lateRemoval carries the removal of the report, when that has to wait for running reconciles.
+	lateRemoval chan func()
+	baseContext atomic.Pointer[context.Context]
 
 	// mu guards the fields below. It is never held during a call into a controller or the scheduler.
 	mu      sync.Mutex
@@ -61,7 +61,7 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The host's own requests must not hold up an edit that is meant to relieve it.
+	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.RateLimiter, config.QPS = nil, -1
 	client, err := dynamic.NewForConfigAndClient(config, mgr.GetHTTPClient())
@@ -74,14 +74,14 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 		log:         mgr.GetLogger().WithName("sluice"),
 		scheduler:   limiter.NewScheduler(),
 		elected:     mgr.Elected(),
-		stale:       newSignal(),
-		misuse:      make(chan error, 1),
-		leaseGone:   make(chan struct{}),
+		changed:     newSignal(),
+		fatal:       make(chan error, 1),
+		leaseEnded:  make(chan struct{}),
 		codeBudgets: map[v1alpha1.BudgetScope]*v1alpha1.Budget{},
 	}
-	a.policies = newPolicyWatch(client, a.log, a.stale)
+	a.policies = newPolicyWatch(client, a.log, a.changed)
 	a.reporter = newReporter(client, a.log, options, a.Snapshot)
-	a.cluster, a.withControllers = newClusterShares(a.scheduler, a.reporter, a.log), make(chan func(), 1)
+	a.cluster, a.lateRemoval = newClusterShares(a.scheduler, a.reporter, a.log), make(chan func(), 1)
 	return a, nil
 }
 
@@ -93,28 +93,28 @@ func (a *Agent) Scheduler() *limiter.Scheduler { return a.scheduler }
 
 // BaseContext returns a context with the values that the manager gives its runnables.
 func (a *Agent) BaseContext() context.Context {
-	if ctx := a.baseValues.Load(); ctx != nil {
+	if ctx := a.baseContext.Load(); ctx != nil {
 		return *ctx
 	}
 	return context.Background()
 }
 
-// Fail stops the manager because of a misuse of the library that shows only once it runs.
+// Fail stops the manager because of a fatal of the library that shows only once it runs.
 func (a *Agent) Fail(err error) {
 	select {
-	case a.misuse <- err:
+	case a.fatal <- err:
 	default:
 	}
 }
 
-// NeedLeaderElection is false, so that a standby has its limits at hand and reports them.
+// NeedLeaderElection is false, so that a standby also reads its limits and reports them.
 func (*Agent) NeedLeaderElection() bool { return false }
 
-// Start governs until the context is done, and then winds the async calls down.
+// Start applies policies until the context is done, and then drains the async calls.
 func (a *Agent) Start(ctx context.Context) error {
-	defer a.retire()
+	defer a.unregister()
 	values := context.WithoutCancel(ctx)
-	a.baseValues.Store(&values)
+	a.baseContext.Store(&values)
 	defer metrics.NewAgent(a.options.Operator, a.policies.health).Close()
 
 	requests := apilimit.Exempt(values)
@@ -124,7 +124,7 @@ func (a *Agent) Start(ctx context.Context) error {
 	background.Go(func() { a.cluster.run(running) })
 	background.Go(func() { a.reporter.run(running, a.elected) })
 
-	err := a.govern(ctx)
+	err := a.applyUntilDone(ctx)
 
 	a.drain(values)
 	stop()
@@ -133,29 +133,30 @@ func (a *Agent) Start(ctx context.Context) error {
 	return err
 }
 
-// govern applies limits whenever they may have changed.
-func (a *Agent) govern(ctx context.Context) error {
+// applyUntilDone applies limits whenever they may have changed.
+func (a *Agent) applyUntilDone(ctx context.Context) error {
 	var waitOver, nextExpiry <-chan time.Time
 	if a.options.PolicyWait > 0 {
 		waitOver = time.After(a.options.PolicyWait)
 	}
 	waiting := true
-	// Not once the manager stops: a controller that has left may still have calls under a share.
+	// Limits are frozen once the manager stops, because a stopped controller may still have calls
+	// that count towards a share of a cluster budget.
 	for ctx.Err() == nil {
 		policies := a.policies.current()
 		waiting = waiting && !policies.answered
 		nextExpiry = a.enforce(policies, waiting)
-		a.reporter.stale.raise()
+		a.reporter.changed.notify()
 
 		select {
-		case <-a.stale:
+		case <-a.changed:
 		case <-nextExpiry:
 		case <-waitOver:
 			if waiting {
 				a.log.Info("Starting on the limits in the code, because policies have not arrived", "waited", a.options.PolicyWait)
 			}
 			waiting = false
-		case err := <-a.misuse:
+		case err := <-a.fatal:
 			return err
 		case <-ctx.Done():
 		}
@@ -168,9 +169,9 @@ func (a *Agent) drain(ctx context.Context) {
 	defer cancel()
 	go func() {
 		select {
-		case <-a.leaseGone:
-			// A manager that stops in order waits for the agent first, so this one has lost its
-			// lease or its patience, and another leader may already be making the same calls.
+		case <-a.leaseEnded:
+			// In a normal stop the manager waits for the agent first. So it has lost its lease or
+			// timed out, and another leader may already be making the same calls.
 			cancel()
 		case <-ctx.Done():
 		}
@@ -182,28 +183,28 @@ func (a *Agent) drain(ctx context.Context) {
 	}
 }
 
-// holdLease runs for as long as the manager lets its leader-elected runnables run.
-func (a *Agent) holdLease(ctx context.Context) error {
+// watchLease runs for as long as the manager lets its leader-elected runnables run.
+func (a *Agent) watchLease(ctx context.Context) error {
 	<-ctx.Done()
-	close(a.leaseGone)
+	close(a.leaseEnded)
 	a.finishRemoval()
 	return nil
 }
 
 func (a *Agent) addTo(mgr manager.Manager) error {
-	err := errors.Join(mgr.Add(a), mgr.Add(manager.RunnableFunc(a.holdLease)))
+	err := errors.Join(mgr.Add(a), mgr.Add(manager.RunnableFunc(a.watchLease)))
 	if err == nil && a.options.DebugPage {
 		err = mgr.AddMetricsServerExtraHandler(debugPath, debugPage{a})
 	}
 	return err
 }
 
-// signal wakes one goroutine. Raising it twice before that wakes it once.
+// signal wakes one goroutine. Several notifications before it wakes count as one.
 type signal chan struct{}
 
 func newSignal() signal { return make(signal, 1) }
 
-func (s signal) raise() {
+func (s signal) notify() {
 	select {
 	case s <- struct{}{}:
 	default:

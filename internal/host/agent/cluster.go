@@ -13,15 +13,15 @@ import (
 	"github.com/sluice/sluice/internal/shares"
 )
 
-// clusterShares keeps the process within its shares of the cluster budgets. It stands between the
-// agent and the scheduler, and puts a share in the place of each such budget's whole sum.
+// clusterShares keeps the process within its shares of the cluster budgets. It passes limits from
+// the agent to the scheduler, and replaces each cluster budget's limit with this process's share.
 type clusterShares struct {
 	log      logr.Logger
 	reporter *reporter
-	// stale asks for a step ahead of time.
-	stale signal
-	// account is what reports say. It is replaced, never changed.
-	account atomic.Pointer[v1alpha1.ClusterBudgets]
+	// changed asks for a step before the next tick.
+	changed signal
+	// reported is what the next report says. It is replaced, never modified.
+	reported atomic.Pointer[v1alpha1.ClusterBudgets]
 
 	// mu guards the fields below, and is held while the scheduler is given limits.
 	mu       sync.Mutex
@@ -30,8 +30,8 @@ type clusterShares struct {
 }
 
 func newClusterShares(scheduler *limiter.Scheduler, reporter *reporter, log logr.Logger) *clusterShares {
-	c := &clusterShares{log: log, reporter: reporter, stale: newSignal(), queues: sharedQueues{scheduler: scheduler}}
-	c.account.Store(&v1alpha1.ClusterBudgets{})
+	c := &clusterShares{log: log, reporter: reporter, changed: newSignal(), queues: sharedQueues{scheduler: scheduler}}
+	c.reported.Store(&v1alpha1.ClusterBudgets{})
 	reporter.stored = c.wrote
 	return c
 }
@@ -44,7 +44,7 @@ func (c *clusterShares) apply(plans map[Controller]*plan, limits map[limiter.Tun
 	now := time.Now()
 	c.claimant.SetLimits(now, c.queues.replace(plans, limits))
 	c.stepLocked(now)
-	c.stale.raise()
+	c.changed.notify()
 }
 
 // step reports whether a cluster budget is in force.
@@ -59,25 +59,25 @@ func (c *clusterShares) step() bool {
 }
 
 func (c *clusterShares) stepLocked(now time.Time) {
-	account, urgent := c.claimant.Step(now, &c.queues)
-	before := c.account.Swap(&account)
+	budgets, urgent := c.claimant.Step(now, &c.queues)
+	before := c.reported.Swap(&budgets)
 	if urgent {
-		c.reporter.stale.raise()
+		c.reporter.changed.notify()
 	}
-	switch fallbackOf(&account) {
-	case fallbackOf(before):
+	switch fallbackState(&budgets) {
+	case fallbackState(before):
 	case v1alpha1.ClaimDisconnected:
 		c.log.Info("Running one at a time under cluster budgets, because the report cannot be written")
 	case v1alpha1.ClaimNoAnswer:
-		c.log.Info("Running one at a time under a cluster budget, because no share has arrived", "cure", "Check that the Sluice operator runs.")
+		c.log.Info("Running one at a time under a cluster budget, because no share has arrived", "fix", "Check that the Sluice operator runs.")
 	default:
-		c.log.Info("No longer running one at a time for want of a share")
+		c.log.Info("Running under shares of cluster budgets again")
 	}
 }
 
-// fallbackOf returns why the process runs outside a sum, or "".
-func fallbackOf(account *v1alpha1.ClusterBudgets) v1alpha1.ClaimState {
-	for _, claim := range account.Claims {
+// fallbackState returns why the process runs one at a time without a share, or "".
+func fallbackState(budgets *v1alpha1.ClusterBudgets) v1alpha1.ClaimState {
+	for _, claim := range budgets.Claims {
 		if claim.State == v1alpha1.ClaimDisconnected || claim.State == v1alpha1.ClaimNoAnswer {
 			return claim.State
 		}
@@ -85,10 +85,10 @@ func fallbackOf(account *v1alpha1.ClusterBudgets) v1alpha1.ClaimState {
 	return ""
 }
 
-func (c *clusterShares) wrote(sentAt time.Time, account v1alpha1.ClusterBudgets) {
+func (c *clusterShares) wrote(sentAt time.Time, budgets v1alpha1.ClusterBudgets) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.claimant.Wrote(time.Now(), sentAt, account)
+	c.claimant.Wrote(time.Now(), sentAt, budgets)
 }
 
 // observe takes nil if the report has been deleted.
@@ -100,14 +100,14 @@ func (c *clusterShares) observe(status *v1alpha1.ConcurrencyReportStatus) {
 	} else {
 		c.claimant.Observe(time.Now(), *status)
 	}
-	c.stale.raise()
+	c.changed.notify()
 }
 
 // run has no ticker and no watch unless a cluster budget is in force.
 func (c *clusterShares) run(ctx context.Context) {
 	for {
 		select {
-		case <-c.stale:
+		case <-c.changed:
 		case <-ctx.Done():
 			return
 		}
@@ -130,7 +130,7 @@ func (c *clusterShares) runWhileInForce(ctx context.Context) {
 	for {
 		select {
 		case <-ticker.C:
-		case <-c.stale:
+		case <-c.changed:
 		case <-ctx.Done():
 			return
 		}
@@ -140,7 +140,7 @@ func (c *clusterShares) runWhileInForce(ctx context.Context) {
 	}
 }
 
-// running counts the work under cluster budgets, some of it perhaps twice.
+// running counts the work under cluster budgets. Work under two budgets is counted twice.
 func (c *clusterShares) running() (reconciles, calls int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

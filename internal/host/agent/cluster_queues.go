@@ -14,7 +14,7 @@ import (
 // sharedQueues is the scheduler as a shares.Host.
 type sharedQueues struct {
 	scheduler *limiter.Scheduler
-	// limits have each cluster budget whole.
+	// limits are the queues' limits, with the full amount of each cluster budget.
 	limits map[limiter.Tunable]limiter.Limits
 	// budgets are the cluster budgets, by the name that claims give them.
 	budgets map[string]*sharedBudget
@@ -68,7 +68,7 @@ func (s *sharedQueues) Enforce(allowances map[v1alpha1.BudgetSum]shares.Allowanc
 
 	parts := map[string]limiter.Capacity{}
 	for name, budget := range s.budgets {
-		parts[budget.whole.ID] = s.partOf(name, budget.whole.Capacity)
+		parts[budget.whole.ID] = s.capacityOfShare(name, budget.whole.Capacity)
 	}
 	limits := maps.Clone(s.limits)
 	for queue, own := range limits {
@@ -83,7 +83,7 @@ func (s *sharedQueues) Enforce(allowances map[v1alpha1.BudgetSum]shares.Allowanc
 	s.scheduler.Apply(limits)
 }
 
-func (s *sharedQueues) partOf(budget string, whole limiter.Capacity) (part limiter.Capacity) {
+func (s *sharedQueues) capacityOfShare(budget string, whole limiter.Capacity) (part limiter.Capacity) {
 	if slots, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceReconciles}]; limited {
 		part.MaxReconciles = cmp.Or(int(slots.Amount), limiter.NoSlots)
 	}

@@ -64,6 +64,6 @@ func TestARateShareTakesItsPartOfTheBurst(t *testing.T) {
 		{Amount: shares.OnePerSecond, Fallback: true}: {MaxReconciles: 1, Rate: limiter.Rate{PerSecond: 1, Burst: 1}},
 	} {
 		host := sharedQueues{allowances: map[v1alpha1.BudgetSum]shares.Allowance{sumOf(v1alpha1.ResourceRate): allowance}}
-		NewWithT(t).Expect(host.partOf("cloud", whole)).To(Equal(want))
+		NewWithT(t).Expect(host.capacityOfShare("cloud", whole)).To(Equal(want))
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// lastReconcileWait is as long as a manager waits for its controllers by default.
-	lastReconcileWait = 30 * time.Second
-	lastReconcilePoll = 20 * time.Millisecond
+	// reconcileStopTimeout is as long as a manager waits for its controllers by default.
+	reconcileStopTimeout = 30 * time.Second
+	reconcileStopPoll    = 20 * time.Millisecond
 )
 
 // removeReport gives up the process's shares too, so it must not happen while work runs under them.
@@ -18,8 +18,8 @@ const (
 func (a *Agent) removeReport(ctx context.Context) {
 	remove := func() {
 		var reconciles, calls int
-		// Running out of time shows in the counts.
-		_ = wait.PollUntilContextTimeout(ctx, lastReconcilePoll, lastReconcileWait, true, func(context.Context) (bool, error) {
+		// A timeout shows in the counts, so the error is not needed.
+		_ = wait.PollUntilContextTimeout(ctx, reconcileStopPoll, reconcileStopTimeout, true, func(context.Context) (bool, error) {
 			reconciles, calls = a.cluster.running()
 			return reconciles == 0, nil
 		})
@@ -29,9 +29,9 @@ func (a *Agent) removeReport(ctx context.Context) {
 		}
 		a.reporter.remove(ctx)
 	}
-	if reconciles, _ := a.cluster.running(); reconciles > 0 && isClosed(a.elected) && !isClosed(a.leaseGone) {
+	if reconciles, _ := a.cluster.running(); reconciles > 0 && isClosed(a.elected) && !isClosed(a.leaseEnded) {
 		// The manager cancels those reconciles only after the agent has returned.
-		a.withControllers <- remove
+		a.lateRemoval <- remove
 		return
 	}
 	remove()
@@ -40,7 +40,7 @@ func (a *Agent) removeReport(ctx context.Context) {
 // finishRemoval is called as the manager stops the controllers that need its lease.
 func (a *Agent) finishRemoval() {
 	select {
-	case remove := <-a.withControllers:
+	case remove := <-a.lateRemoval:
 		remove()
 	default:
 	}

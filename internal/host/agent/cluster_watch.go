@@ -28,25 +28,25 @@ type reportWatch struct {
 	// observe is given nil when the report has been deleted.
 	observe func(*v1alpha1.ConcurrencyReportStatus)
 
-	// The rest belongs to run.
+	// Only run uses the fields below.
 	exists  bool
 	failing bool
 }
 
 func (w *reportWatch) run(ctx context.Context) {
 	quiet := logr.NewContext(ctx, logr.Discard())
-	for delay := firstRetry; ; delay = min(2*delay, lastRetry) {
+	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		started := time.Now()
 		reflector := cache.NewReflectorWithOptions(listWatch{&cache.ListWatch{
 			ListWithContextFunc: w.list, WatchFuncWithContext: w.startWatch,
 		}}, &unstructured.Unstructured{}, w, cache.ReflectorOptions{Name: "sluice-report"})
 		err := reflector.ListAndWatchWithContext(quiet)
 		if time.Since(started) > requestTimeout {
-			delay, w.failing = firstRetry, false
+			delay, w.failing = minRetryDelay, false
 		}
 		if err != nil && ctx.Err() == nil && !w.failing {
 			w.failing = true
-			w.log.Info("Cannot read this process's shares of cluster budgets, and will keep trying", "cause", err.Error(), "cure", w.cureFor(err))
+			w.log.Info("Cannot read this process's shares of cluster budgets, and will keep trying", "cause", err.Error(), "fix", w.fixFor(err))
 		}
 		if !sleep(ctx, wait.Jitter(delay, 0.2)) {
 			return
@@ -54,7 +54,7 @@ func (w *reportWatch) run(ctx context.Context) {
 	}
 }
 
-func (w *reportWatch) cureFor(err error) string {
+func (w *reportWatch) fixFor(err error) string {
 	if apierrors.IsForbidden(err) {
 		return "Give this service account list and watch on concurrencyreports.concurrency.sluice.dev in the namespace " + w.namespace + "."
 	}
@@ -65,7 +65,7 @@ func (w *reportWatch) selector() string {
 	return fields.OneTermEqualSelector("metadata.name", w.name).String()
 }
 
-// list never reads a server's cache that lags: an older status would undo a cut.
+// list does not read from the server's cache, because an older status could restore a larger share.
 func (w *reportWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.Object, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -73,8 +73,8 @@ func (w *reportWatch) list(ctx context.Context, _ metav1.ListOptions) (runtime.O
 }
 
 func (w *reportWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.FieldSelector, options.TimeoutSeconds = w.selector(), ptr.To(int64(watchLife/time.Second))
-	ctx, cancel := context.WithTimeout(ctx, watchLife+requestTimeout)
+	options.FieldSelector, options.TimeoutSeconds = w.selector(), ptr.To(int64(watchTimeout/time.Second))
+	ctx, cancel := context.WithTimeout(ctx, watchTimeout+requestTimeout)
 	events, err := w.client.Watch(ctx, options)
 	if err != nil {
 		cancel()
@@ -95,7 +95,7 @@ func (w *reportWatch) Update(item any) error {
 		return fmt.Errorf("expected a report, got %T", item)
 	}
 	if object.GetDeletionTimestamp() != nil {
-		// The operator no longer counts it, though a finalizer keeps it.
+		// The Sluice operator no longer counts it, though a finalizer keeps it.
 		return w.Delete(item)
 	}
 	var status v1alpha1.ConcurrencyReportStatus

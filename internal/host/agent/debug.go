@@ -16,7 +16,7 @@ import (
 
 const debugPath = "/debug/sluice"
 
-// explanations say what a reason means, and which setting bears on it.
+// explanations say what a reason means, and which setting controls it.
 var explanations = [limiter.Reasons]struct {
 	text    string
 	setting v1alpha1.Setting
@@ -40,7 +40,7 @@ var explanations = [limiter.Reasons]struct {
 }
 
 // debugPage answers "why is this object not being reconciled?" in plain text. Names are quoted, so
-// that none can pass for markup or a terminal's control sequence.
+// that none can be taken for markup or a terminal's control sequence.
 type debugPage struct{ agent *Agent }
 
 func (d debugPage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -48,7 +48,7 @@ func (d debugPage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	controller := query.Get("controller")
 	object := types.NamespacedName{Namespace: query.Get("namespace"), Name: query.Get("name")}
 
-	var page text
+	var page textPage
 	for _, m := range d.agent.currentMembers() {
 		if controller != "" && controller != m.identity.Name {
 			continue
@@ -76,13 +76,13 @@ func (d debugPage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write([]byte(page.String()))
 }
 
-type text struct{ strings.Builder }
+type textPage struct{ strings.Builder }
 
-func (t *text) line(format string, args ...any) {
+func (t *textPage) line(format string, args ...any) {
 	fmt.Fprintf(&t.Builder, format+"\n", args...)
 }
 
-func (t *text) describeController(m *member) {
+func (t *textPage) describeController(m *member) {
 	for _, value := range policy.Values(&m.plan.resolution.Limits) {
 		t.line("  %s", m.describeSetting(value))
 	}
@@ -93,7 +93,7 @@ func (t *text) describeController(m *member) {
 	}
 }
 
-func (t *text) describeObject(m *member, object types.NamespacedName) {
+func (t *textPage) describeObject(m *member, object types.NamespacedName) {
 	status, known := m.controller.Explain(object)
 	if !status.RunningSince.IsZero() {
 		t.line("  It has been reconciling for %s.", time.Since(status.RunningSince).Round(time.Millisecond))
@@ -117,14 +117,14 @@ func (t *text) describeObject(m *member, object types.NamespacedName) {
 	}
 }
 
-func (t *text) describeWait(m *member, status *limiter.KeyStatus) {
+func (t *textPage) describeWait(m *member, status *limiter.KeyStatus) {
 	explanation := explanations[status.Reason]
 	t.line("  It waits (%s): %s.", waitReasons[status.Reason], explanation.text)
 	if !status.Until.IsZero() {
 		t.line("  It is due in %s.", time.Until(status.Until).Round(time.Millisecond))
 	}
 	if status.Reason == limiter.OverBudget {
-		t.line("  The budget is from %s.", origin(m.plan.budgetPolicy(status.BudgetID)))
+		t.line("  The budget is from %s.", describeSource(m.plan.budgetPolicy(status.BudgetID)))
 	}
 	for _, value := range policy.Values(&m.plan.resolution.Limits) {
 		if value.Setting == explanation.setting {
@@ -140,10 +140,10 @@ func (m *member) describeSetting(value policy.Value) string {
 			source = decision.Winner.Name
 		}
 	}
-	return fmt.Sprintf("%s: %s, from %s", value.Setting, value.Text, origin(source))
+	return fmt.Sprintf("%s: %s, from %s", value.Setting, value.Text, describeSource(source))
 }
 
-func origin(policyName string) string {
+func describeSource(policyName string) string {
 	if policyName == "" {
 		return "the code"
 	}

@@ -19,7 +19,7 @@ type Controller interface {
 	Queue() Queue
 	// FIFO reports whether the queue has no priorities.
 	FIFO() bool
-	// Prepare puts in force what the queue does not enforce by itself. Calls do not overlap.
+	// Prepare applies the settings that the queue does not enforce by itself. Calls do not overlap.
 	Prepare(Needs)
 	// Unsupported returns those of the needs that the controller cannot meet.
 	Unsupported(Needs) []v1alpha1.UnsupportedSetting
@@ -35,7 +35,7 @@ type Queue interface {
 	Load() limiter.Load
 }
 
-// Needs are the settings that take more than a queue.
+// Needs are the settings that the controller has to support, because the queue alone cannot.
 type Needs struct {
 	Tenancy v1alpha1.Tenancy
 	// TenancyImplied is true if only a budget for each tenant asks for tenants.
@@ -44,19 +44,19 @@ type Needs struct {
 	APIRate        limiter.Rate
 }
 
-// member is a controller that has joined the agent.
+// member is what the agent keeps for one governed controller.
 type member struct {
 	controller Controller
 	identity   policy.Controller
 	metrics    *metrics.Controller
-	// plan is guarded by the agent's lock, and is replaced, never changed.
+	// plan is guarded by the agent's lock, and is replaced, never modified.
 	plan *plan
 }
 
-// Join has the agent govern a controller, under the identity given the first time. Joining again
-// makes it look at the controller afresh. It returns what the controller's queue reports to.
+// Join registers a controller and returns its metrics. A second call keeps the first identity, and
+// computes the limits again.
 func (a *Agent) Join(controller Controller, identity policy.Controller) *metrics.Controller {
-	defer a.stale.raise()
+	defer a.changed.notify()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if i := a.indexLocked(controller); i >= 0 {
@@ -69,14 +69,14 @@ func (a *Agent) Join(controller Controller, identity policy.Controller) *metrics
 	return m.metrics
 }
 
-// Refresh makes the agent look at its controllers afresh.
+// Refresh makes the agent compute and apply the limits again.
 func (a *Agent) Refresh() {
-	a.stale.raise()
+	a.changed.notify()
 }
 
 // Leave forgets a controller that has stopped.
 func (a *Agent) Leave(controller Controller) {
-	defer a.stale.raise()
+	defer a.changed.notify()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if i := a.indexLocked(controller); i >= 0 {

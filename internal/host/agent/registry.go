@@ -49,15 +49,15 @@ func attach(mgr manager.Manager, options Options) (a *Agent, created bool, err e
 	// Outside the lock, because Add waits while a manager is starting.
 	if created {
 		if err := a.addTo(mgr); err != nil {
-			a.retire()
+			a.unregister()
 			return nil, false, fmt.Errorf("adding Sluice to the manager: %w", err)
 		}
 	}
 	return a, created, err
 }
 
-// retire lets go of everything that would outlive the manager.
-func (a *Agent) retire() {
+// unregister releases everything that would outlive the manager.
+func (a *Agent) unregister() {
 	agents.Lock()
 	delete(agents.byManager, a.elected)
 	agents.Unlock()

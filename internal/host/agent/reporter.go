@@ -21,13 +21,14 @@ import (
 )
 
 const (
-	// writeGap merges a storm of edits into a few writes, and still gets each out within a second.
-	writeGap = 250 * time.Millisecond
+	// minWriteInterval merges a burst of edits into a few writes, and still reports each within a second.
+	minWriteInterval = 250 * time.Millisecond
 	// loadInterval is the least time between writes that bring only new load.
 	loadInterval = 5 * time.Second
-	// heartbeat is the longest silence. The operator takes several missed ones for death.
+	// heartbeat is the longest time between writes. After several missed ones, the Sluice operator
+	// takes the process to be dead.
 	heartbeat = 30 * time.Second
-	// removeTimeout bounds each request of a stop. The operator removes what is left.
+	// removeTimeout bounds each request that is made while the manager stops.
 	removeTimeout = 3 * time.Second
 )
 
@@ -36,20 +37,20 @@ type reporter struct {
 	client   dynamic.ResourceInterface
 	log      logr.Logger
 	snapshot func() v1alpha1.ConcurrencyReportSpec
-	// stale says that more than the load may have changed.
-	stale signal
-	// stored, if set, is told of each write that has landed.
-	stored func(sentAt time.Time, account v1alpha1.ClusterBudgets)
+	// changed is notified when something other than the load may have changed.
+	changed signal
+	// stored, if set, is called after each successful write.
+	stored func(sentAt time.Time, budgets v1alpha1.ClusterBudgets)
 
 	namespace, name, instance string
 
-	// The rest belongs to run.
+	// Only run uses the fields below.
 	written   v1alpha1.ConcurrencyReportSpec
 	writtenAt time.Time
 	// mayExist is false until a write has been sent that the server did not refuse.
 	mayExist bool
-	// cure is the one last logged, or "" if the last write went well.
-	cure string
+	// fix is the advice last logged, or "" if the last write succeeded.
+	fix string
 }
 
 func newReporter(client dynamic.Interface, log logr.Logger, options Options, snapshot func() v1alpha1.ConcurrencyReportSpec) *reporter {
@@ -58,7 +59,7 @@ func newReporter(client dynamic.Interface, log logr.Logger, options Options, sna
 		client:    client.Resource(v1alpha1.GroupVersion.WithResource("concurrencyreports")).Namespace(options.Namespace),
 		log:       log,
 		snapshot:  snapshot,
-		stale:     newSignal(),
+		changed:   newSignal(),
 		namespace: options.Namespace,
 		name:      reportName(options.Operator, instance),
 		instance:  instance,
@@ -67,7 +68,7 @@ func newReporter(client dynamic.Interface, log logr.Logger, options Options, sna
 
 var notInNames = regexp.MustCompile(`[^a-z0-9]+`)
 
-// reportName ends at random, because a process may hold several managers, and a restarted one must
+// reportName has a random suffix, because a process may hold several managers, and a restarted one must
 // not inherit its predecessor's report.
 func reportName(operator, instance string) string {
 	if !strings.HasPrefix(instance, operator) {
@@ -83,7 +84,7 @@ func (r *reporter) run(ctx context.Context, elected <-chan struct{}) {
 	for {
 		withLoad := false
 		select {
-		case <-r.stale:
+		case <-r.changed:
 		case <-elected:
 			elected = nil
 		case <-poll.C:
@@ -98,7 +99,7 @@ func (r *reporter) run(ctx context.Context, elected <-chan struct{}) {
 		}
 		r.write(ctx, spec)
 		poll.Reset(loadInterval)
-		if !sleep(ctx, writeGap) {
+		if !sleep(ctx, minWriteInterval) {
 			return
 		}
 	}
@@ -107,17 +108,17 @@ func (r *reporter) run(ctx context.Context, elected <-chan struct{}) {
 func (r *reporter) due(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) bool {
 	switch {
 	case spec.PolicyWatch.State == v1alpha1.WatchStarting && !withLoad:
-		// The first list is moments away.
+		// Wait for the first list of policies, which normally arrives at once.
 		return false
 	case withLoad && time.Since(r.writtenAt) >= heartbeat:
 		return true
 	default:
-		return !equality.Semantic.DeepEqual(news(spec, withLoad), news(&r.written, withLoad))
+		return !equality.Semantic.DeepEqual(comparedPart(spec, withLoad), comparedPart(&r.written, withLoad))
 	}
 }
 
-// news returns the part of a report whose change is worth a write.
-func news(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1.ConcurrencyReportSpec {
+// comparedPart returns the part of a report that is compared to decide whether to write.
+func comparedPart(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1.ConcurrencyReportSpec {
 	spec = spec.DeepCopy()
 	spec.ReportedAt = metav1.Time{}
 	if !withLoad {
@@ -135,16 +136,16 @@ func news(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1.Concurr
 // write leaves r.written alone if it fails, so the next poll tries again.
 func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) {
 	began := time.Now()
-	err := r.apply(ctx, fit(spec))
+	err := r.apply(ctx, truncate(spec))
 	r.mayExist = r.mayExist || (!apierrors.IsForbidden(err) && !apierrors.IsNotFound(err))
 	if err == nil {
-		r.written, r.writtenAt, r.cure = spec, began, ""
+		r.written, r.writtenAt, r.fix = spec, began, ""
 		if r.stored != nil {
 			r.stored(began, spec.ClusterBudgets)
 		}
-	} else if cure := r.cureFor(err); cure != r.cure && ctx.Err() == nil {
-		r.cure = cure
-		r.log.Info("Cannot write the report, and will keep trying; limits are enforced all the same", "cause", err.Error(), "cure", cure)
+	} else if fix := r.fixFor(err); fix != r.fix && ctx.Err() == nil {
+		r.fix = fix
+		r.log.Info("Cannot write the report, and will keep trying; limits are enforced all the same", "cause", err.Error(), "fix", fix)
 	}
 }
 
@@ -157,7 +158,8 @@ func (r *reporter) apply(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 	if err != nil {
 		return err
 	}
-	// A stop lets the write end: the server might store an abandoned one after the removal.
+	// When the manager stops, let the write finish. If it were abandoned, the server might store it
+	// after the report has been removed.
 	request, cancel := context.WithTimeout(context.WithoutCancel(ctx), requestTimeout)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() {
@@ -168,7 +170,7 @@ func (r *reporter) apply(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 	return err
 }
 
-func (r *reporter) cureFor(err error) string {
+func (r *reporter) fixFor(err error) string {
 	switch {
 	case apierrors.IsForbidden(err):
 		return "Give this service account create, patch and delete on concurrencyreports.concurrency.sluice.dev in the namespace " + r.namespace + "."

@@ -28,7 +28,7 @@ type reportServer struct {
 	began time.Time
 
 	mu      sync.Mutex
-	account v1alpha1.ConcurrencyReportSpec
+	spec    v1alpha1.ConcurrencyReportSpec
 	latency time.Duration
 	failure error
 	landed  []string
@@ -68,28 +68,28 @@ func (s *reportServer) Delete(context.Context, string, metav1.DeleteOptions, ...
 	return nil
 }
 
-// changer edits the account, and tells the reporter.
+// changer edits the spec, and tells the reporter.
 type changer func(edit func(*v1alpha1.ConcurrencyReportSpec))
 
 // reporting runs a reporter during a script, then stops it, and returns the requests that landed.
 func reporting(t *testing.T, script func(s *reportServer, change changer)) (landed []string) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &reportServer{began: time.Now()}
-		s.account.Controllers = make([]v1alpha1.ControllerReport, 1)
-		r := &reporter{client: s, log: logr.Discard(), stale: newSignal(), snapshot: func() (account v1alpha1.ConcurrencyReportSpec) {
-			s.with(func() { account = *s.account.DeepCopy() })
-			account.ReportedAt = metav1.Now()
-			return account
+		s.spec.Controllers = make([]v1alpha1.ControllerReport, 1)
+		r := &reporter{client: s, log: logr.Discard(), changed: newSignal(), snapshot: func() (spec v1alpha1.ConcurrencyReportSpec) {
+			s.with(func() { spec = *s.spec.DeepCopy() })
+			spec.ReportedAt = metav1.Now()
+			return spec
 		}}
 		ctx, stop := context.WithCancel(t.Context())
 		var running sync.WaitGroup
 		running.Go(func() { r.run(ctx, nil) })
-		r.stale.raise()
+		r.changed.notify()
 		synctest.Wait()
 
 		script(s, func(edit func(*v1alpha1.ConcurrencyReportSpec)) {
-			s.with(func() { edit(&s.account) })
-			r.stale.raise()
+			s.with(func() { edit(&s.spec) })
+			r.changed.notify()
 			synctest.Wait()
 		})
 		stop()
@@ -101,8 +101,8 @@ func reporting(t *testing.T, script func(s *reportServer, change changer)) (land
 	return landed
 }
 
-func newLimit(account *v1alpha1.ConcurrencyReportSpec) { account.Controllers[0].Ceiling++ }
-func newLoad(account *v1alpha1.ConcurrencyReportSpec)  { account.Controllers[0].Load.Running++ }
+func newLimit(spec *v1alpha1.ConcurrencyReportSpec) { spec.Controllers[0].Ceiling++ }
+func newLoad(spec *v1alpha1.ConcurrencyReportSpec)  { spec.Controllers[0].Load.Running++ }
 
 func TestAnIdleReportIsWrittenEvery30Seconds(t *testing.T) {
 	NewWithT(t).Expect(reporting(t, func(*reportServer, changer) { time.Sleep(89 * time.Second) })).

@@ -18,7 +18,7 @@ type policySet struct {
 	watch v1alpha1.PolicyWatch
 	// answered is true once the server has listed the policies, or said why it will not.
 	answered bool
-	good     []*policy.Policy
+	valid    []*policy.Policy
 	// skipped is sorted by name.
 	skipped []v1alpha1.SkippedPolicy
 }
@@ -27,7 +27,7 @@ type policySet struct {
 type storedPolicy struct {
 	version v1alpha1.PolicyVersion
 	problem error
-	good    *policy.Policy
+	valid   *policy.Policy
 }
 
 // policyStore is the reflector's store. It decodes each policy alone, so a bad one harms no other.
@@ -46,8 +46,8 @@ func (s *policyStore) current() policySet {
 	defer s.mu.Unlock()
 	set := policySet{watch: s.watch, answered: s.answered}
 	for _, stored := range s.byName {
-		if stored.good != nil {
-			set.good = append(set.good, stored.good)
+		if stored.valid != nil {
+			set.valid = append(set.valid, stored.valid)
 		}
 		if stored.problem != nil {
 			set.skipped = append(set.skipped, v1alpha1.SkippedPolicy{PolicyVersion: stored.version, Message: stored.problem.Error()})
@@ -62,7 +62,7 @@ func (s *policyStore) health() (readable bool, skipped int) {
 	return set.watch.State == v1alpha1.WatchWatching, len(set.skipped)
 }
 
-// setState records the state of the watch, and reports whether that is news.
+// setState records the state of the watch, and reports whether it changed.
 func (s *policyStore) setState(watch v1alpha1.PolicyWatch) (previous v1alpha1.WatchState, changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -74,7 +74,7 @@ func (s *policyStore) setState(watch v1alpha1.PolicyWatch) (previous v1alpha1.Wa
 		clear(s.byName)
 	}
 	s.answered = s.answered || watch.State != v1alpha1.WatchUnreachable
-	s.changed.raise()
+	s.changed.notify()
 	return previous, true
 }
 
@@ -120,7 +120,7 @@ func (s *policyStore) change(items []any, edit func([]*unstructured.Unstructured
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if edit(objects) {
-		s.changed.raise()
+		s.changed.notify()
 	}
 	return nil
 }
@@ -131,15 +131,15 @@ func (s *policyStore) read(object *unstructured.Unstructured, before storedPolic
 		// Only its status or its labels have changed.
 		return before
 	}
-	stored.good, stored.problem = policy.Decode(object)
+	stored.valid, stored.problem = policy.Decode(object)
 	switch {
 	case stored.problem != nil:
 		if stored.version.UID == before.version.UID {
-			stored.good = before.good
+			stored.valid = before.valid
 		}
-		s.log.Error(stored.problem, "Skipping a policy", "policy", stored.version.Name, "earlierVersionInForce", stored.good != nil)
-	case len(stored.good.Unknown) > 0:
-		s.log.Info("Ignoring settings that need a newer Sluice library", "policy", stored.version.Name, "settings", stored.good.Unknown)
+		s.log.Error(stored.problem, "Skipping a policy", "policy", stored.version.Name, "earlierVersionInForce", stored.valid != nil)
+	case len(stored.valid.Unknown) > 0:
+		s.log.Info("Ignoring settings that need a newer Sluice library", "policy", stored.version.Name, "settings", stored.valid.Unknown)
 	}
 	return stored
 }

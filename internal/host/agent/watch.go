@@ -20,15 +20,15 @@ import (
 )
 
 const (
-	// watchLife is short, so that a watch which has silently stalled delays an edit by little.
-	watchLife = 30 * time.Second
-	// watchGrace is how long a watch may outstay its life.
+	// watchTimeout is short, so that a watch which has silently stalled delays an edit by little.
+	watchTimeout = 30 * time.Second
+	// watchGrace is how long after watchTimeout the client ends a watch that the server has not.
 	watchGrace = 5 * time.Second
 	// requestTimeout bounds any other request.
 	requestTimeout = 15 * time.Second
-	// A mended CRD, rule or server is noticed within about lastRetry.
-	firstRetry = 100 * time.Millisecond
-	lastRetry  = 5 * time.Second
+	// A CRD, RBAC rule or server that has been fixed is noticed within about maxRetryDelay.
+	minRetryDelay = 100 * time.Millisecond
+	maxRetryDelay = 5 * time.Second
 )
 
 // errWatchFailed hides the cause from the reflector, which would retry some causes by itself for
@@ -56,7 +56,7 @@ func newPolicyWatch(client dynamic.Interface, log logr.Logger, changed signal) *
 func (w *policyWatch) run(ctx context.Context) {
 	// The reflector would log every failure, where one line for each cause will do.
 	quiet := logr.NewContext(ctx, logr.Discard())
-	delay := firstRetry
+	delay := minRetryDelay
 	for {
 		started := time.Now()
 		reflector := cache.NewReflectorWithOptions(listWatch{&cache.ListWatch{
@@ -66,12 +66,12 @@ func (w *policyWatch) run(ctx context.Context) {
 		_ = reflector.ListAndWatchWithContext(quiet)
 
 		if time.Since(started) > requestTimeout {
-			delay = firstRetry
+			delay = minRetryDelay
 		}
 		if !sleep(ctx, wait.Jitter(delay, 0.2)) {
 			return
 		}
-		delay = min(2*delay, lastRetry)
+		delay = min(2*delay, maxRetryDelay)
 	}
 }
 
@@ -81,7 +81,7 @@ type listWatch struct{ *cache.ListWatch }
 func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *policyWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	// Never from a server's cache that lags: an older list would undo an edit.
+	// Do not read from the server's cache, because an older list would undo an edit.
 	options.ResourceVersion = ""
 	request, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
@@ -93,8 +93,8 @@ func (w *policyWatch) list(ctx context.Context, options metav1.ListOptions) (run
 }
 
 func (w *policyWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.TimeoutSeconds = ptr.To(int64(watchLife / time.Second))
-	request, cancel := context.WithTimeout(ctx, watchLife+watchGrace)
+	options.TimeoutSeconds = ptr.To(int64(watchTimeout / time.Second))
+	request, cancel := context.WithTimeout(ctx, watchTimeout+watchGrace)
 	events, err := w.client.Watch(request, options)
 	w.record(ctx, err)
 	if err != nil {
@@ -114,7 +114,7 @@ func (b boundedWatch) Stop() {
 	b.cancel()
 }
 
-// record notes how a request went, and logs a cause and its cure when they are new.
+// record notes the result of a request, and logs a cause and its fix when they are new.
 func (w *policyWatch) record(ctx context.Context, err error) {
 	if ctx.Err() != nil || apierrors.IsResourceExpired(err) {
 		return
@@ -123,7 +123,7 @@ func (w *policyWatch) record(ctx context.Context, err error) {
 	switch previous, changed := w.setState(state); {
 	case !changed:
 	case err != nil:
-		w.log.Info("Cannot read policies, and will keep trying", "cause", err.Error(), "cure", state.Message)
+		w.log.Info("Cannot read policies, and will keep trying", "cause", err.Error(), "fix", state.Message)
 	case previous != v1alpha1.WatchStarting:
 		w.log.Info("Reading policies again")
 	}

@@ -8,25 +8,26 @@ import (
 )
 
 const (
-	// mostBytes leaves room for metadata and status under etcd's limit of 1.5 MiB.
-	mostBytes = 1200 << 10
+	// maxBytes leaves room for metadata and status under etcd's limit of 1.5 MiB.
+	maxBytes = 1200 << 10
 	// The rest are the bounds in the report's schema.
-	mostItems   = 5000
-	mostSkipped = 100
-	mostUnknown = 16
-	mostWaiting = 64
+	maxItems   = 5000
+	maxSkipped = 100
+	maxUnknown = 16
+	maxWaiting = 64
 )
 
-// fit returns a report that the API server will take: one too long a string must not cost it all.
-func fit(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSpec {
+// truncate returns a copy that is within the schema's bounds. Otherwise one long string would make
+// the API server refuse the whole report.
+func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSpec {
 	spec := whole.DeepCopy()
 	spec.Instance = clip(spec.Instance, 253)
-	spec.SkippedPolicies = first(spec.SkippedPolicies, mostSkipped)
+	spec.SkippedPolicies = first(spec.SkippedPolicies, maxSkipped)
 	for i := range spec.SkippedPolicies {
 		spec.SkippedPolicies[i].Message = clip(spec.SkippedPolicies[i].Message, 1024)
 	}
 	for i := range spec.Policies {
-		unknown := first(spec.Policies[i].UnknownSettings, mostUnknown)
+		unknown := first(spec.Policies[i].UnknownSettings, maxUnknown)
 		for j := range unknown {
 			unknown[j] = clip(unknown[j], 128)
 		}
@@ -34,10 +35,10 @@ func fit(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSpec {
 	}
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
-		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, mostWaiting)
+		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, maxWaiting)
 	}
-	spec.Abridged = max(len(spec.Controllers), len(spec.Policies), len(spec.Budgets)) > mostItems
-	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, mostItems), first(spec.Policies, mostItems), first(spec.Budgets, mostItems)
+	spec.Abridged = max(len(spec.Controllers), len(spec.Policies), len(spec.Budgets)) > maxItems
+	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, maxItems), first(spec.Policies, maxItems), first(spec.Budgets, maxItems)
 	abridge(spec)
 	return *spec
 }
@@ -45,7 +46,7 @@ func fit(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSpec {
 // abridge drops the details of controllers, from the last, and only then whole ones. Their names
 // and the list of policies are what status is computed from.
 func abridge(spec *v1alpha1.ConcurrencyReportSpec) {
-	excess := sizeOf(spec) - mostBytes
+	excess := sizeOf(spec) - maxBytes
 	spec.Abridged = spec.Abridged || excess > 0
 	for i := len(spec.Controllers) - 1; i >= 0 && excess > 0; i-- {
 		c := &spec.Controllers[i]
@@ -65,10 +66,10 @@ func sizeOf[T v1alpha1.ConcurrencyReportSpec | v1alpha1.ControllerReport](part *
 	return len(encoded)
 }
 
-func first[T any](items []T, most int) []T {
-	return items[:min(len(items), most)]
+func first[T any](items []T, limit int) []T {
+	return items[:min(len(items), limit)]
 }
 
-func clip(text string, mostBytes int) string {
-	return strings.ToValidUTF8(text[:min(len(text), mostBytes)], "")
+func clip(text string, limit int) string {
+	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
 }

@@ -19,17 +19,17 @@ func TestLongTextIsClippedToTheSchemasBounds(t *testing.T) {
 		Policies:        []v1alpha1.AppliedPolicy{{UnknownSettings: []string{long}}},
 		Controllers:     []v1alpha1.ControllerReport{{Name: long}},
 	}
-	fitted := fit(whole)
+	truncated := truncate(whole)
 
 	g := NewWithT(t)
 	for most, text := range map[int]string{
-		253: fitted.Instance, 1024: fitted.SkippedPolicies[0].Message, 128: fitted.Policies[0].UnknownSettings[0], 512: fitted.Controllers[0].Name,
+		253: truncated.Instance, 1024: truncated.SkippedPolicies[0].Message, 128: truncated.Policies[0].UnknownSettings[0], 512: truncated.Controllers[0].Name,
 	} {
 		g.Expect(len(text)).To(BeNumerically("~", most-1, 1))
 		g.Expect(utf8.ValidString(text)).To(BeTrue())
 	}
-	g.Expect(fitted.Abridged).To(BeFalse())
-	g.Expect(whole.Controllers[0].Name).To(Equal(long), "the account itself stays whole")
+	g.Expect(truncated.Abridged).To(BeFalse())
+	g.Expect(whole.Controllers[0].Name).To(Equal(long), "the spec itself stays whole")
 }
 
 func TestControllersAreLeftOutWhenNotEvenTheirNamesFit(t *testing.T) {
@@ -37,10 +37,10 @@ func TestControllersAreLeftOutWhenNotEvenTheirNamesFit(t *testing.T) {
 	for i := range 6000 {
 		whole.Controllers = append(whole.Controllers, v1alpha1.ControllerReport{Name: fmt.Sprintf("%0500d", i)})
 	}
-	fitted := fit(whole)
+	truncated := truncate(whole)
 
 	g := NewWithT(t)
-	g.Expect(fitted.Abridged).To(BeTrue())
-	g.Expect(sizeOf(&fitted)).To(BeNumerically("~", mostBytes-5000, 5000))
-	g.Expect(fitted.Policies).To(HaveLen(3))
+	g.Expect(truncated.Abridged).To(BeTrue())
+	g.Expect(sizeOf(&truncated)).To(BeNumerically("~", maxBytes-5000, 5000))
+	g.Expect(truncated.Policies).To(HaveLen(3))
 }
