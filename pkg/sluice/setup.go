@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -39,6 +40,10 @@ type Options struct {
 	// the metrics. With ?namespace=…&name=… it says why that object is not being reconciled.
 	// It must be set before the manager starts.
 	DebugPage bool
+
+	// Logger receives Sluice's own log lines, such as the cause of a missing RBAC rule. It defaults
+	// to the manager's logger. Set it if your operator discards controller-runtime's log.
+	Logger logr.Logger
 }
 
 // Setup sets the options for a manager. It is optional, and must come before the manager's first

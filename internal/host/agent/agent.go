@@ -61,6 +61,9 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Logger.IsZero() {
+		options.Logger = mgr.GetLogger()
+	}
 	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
 	config := rest.CopyConfig(mgr.GetConfig())
 	config.RateLimiter, config.QPS = nil, -1
@@ -71,7 +74,7 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 
 	a := &Agent{
 		options:     options,
-		log:         mgr.GetLogger().WithName("sluice"),
+		log:         options.Logger.WithName("sluice"),
 		scheduler:   limiter.NewScheduler(),
 		elected:     mgr.Elected(),
 		changed:     newSignal(),
@@ -87,6 +90,9 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 
 // Operator returns the name that policies know this manager by.
 func (a *Agent) Operator() string { return a.options.Operator }
+
+// Logger returns the logger for Sluice's own lines.
+func (a *Agent) Logger() logr.Logger { return a.log }
 
 // Scheduler returns the scheduler that the manager's queues share.
 func (a *Agent) Scheduler() *limiter.Scheduler { return a.scheduler }

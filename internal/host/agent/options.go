@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/util/validation"
 )
 
@@ -29,6 +30,7 @@ type Options struct {
 	PolicyWait   time.Duration
 	DrainTimeout time.Duration
 	DebugPage    bool
+	Logger       logr.Logger
 }
 
 func (o Options) complete() (Options, error) {
