@@ -12,10 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 )
@@ -30,6 +31,8 @@ const (
 	heartbeat = 30 * time.Second
 	// removeTimeout bounds each request that is made while the manager stops.
 	removeTimeout = 3 * time.Second
+
+	fieldManager = "sluice-agent"
 )
 
 // reporter keeps a manager's ConcurrencyReport up to date. Its failures affect nothing else.
@@ -136,7 +139,7 @@ func comparedPart(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1
 // write leaves r.written alone if it fails, so the next poll tries again.
 func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) {
 	began := time.Now()
-	err := r.apply(ctx, truncate(spec))
+	err := r.send(ctx, truncate(spec))
 	r.mayExist = r.mayExist || (!apierrors.IsForbidden(err) && !apierrors.IsNotFound(err))
 	if err == nil {
 		r.written, r.writtenAt, r.fix = spec, began, ""
@@ -149,12 +152,10 @@ func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 	}
 }
 
-func (r *reporter) apply(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) error {
-	body, err := json.Marshal(v1alpha1.ConcurrencyReport{
-		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ConcurrencyReport"},
-		ObjectMeta: metav1.ObjectMeta{Name: r.name, Namespace: r.namespace},
-		Spec:       spec,
-	})
+// send replaces the report's spec, and creates the report if there is none. It does not use
+// server-side apply, which fails on any field that an older CRD lacks. These requests drop the field.
+func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) error {
+	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
 	if err != nil {
 		return err
 	}
@@ -166,7 +167,22 @@ func (r *reporter) apply(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 		sleep(request, removeTimeout)
 		cancel()
 	})()
-	_, err = r.client.Patch(request, r.name, types.ApplyPatchType, body, metav1.PatchOptions{FieldManager: "sluice-agent", Force: ptr.To(true)})
+	_, err = r.client.Patch(request, r.name, types.JSONPatchType, patch,
+		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore})
+	if !apierrors.IsNotFound(err) {
+		return err
+	}
+
+	report, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.ConcurrencyReport{
+		TypeMeta:   metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: "ConcurrencyReport"},
+		ObjectMeta: metav1.ObjectMeta{Name: r.name, Namespace: r.namespace},
+		Spec:       spec,
+	})
+	if err != nil {
+		return err
+	}
+	_, err = r.client.Create(request, &unstructured.Unstructured{Object: report},
+		metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore})
 	return err
 }
 
@@ -176,6 +192,8 @@ func (r *reporter) fixFor(err error) string {
 		return "Give this service account create, patch and delete on concurrencyreports.concurrency.sluice.dev in the namespace " + r.namespace + "."
 	case apierrors.IsNotFound(err):
 		return "Install the CRD concurrencyreports.concurrency.sluice.dev, and check that the namespace " + r.namespace + " exists."
+	case apierrors.IsInvalid(err):
+		return "Install the CRD concurrencyreports.concurrency.sluice.dev of this version of Sluice, or of a newer one."
 	default:
 		return "Check the connection to the API server."
 	}

@@ -11,10 +11,11 @@ const (
 	// maxBytes leaves room for metadata and status under etcd's limit of 1.5 MiB.
 	maxBytes = 1200 << 10
 	// The rest are the bounds in the report's schema.
-	maxItems   = 5000
-	maxSkipped = 100
-	maxUnknown = 16
-	maxWaiting = 64
+	maxItems       = 5000
+	maxSkipped     = 100
+	maxUnknown     = 16
+	maxWaiting     = 64
+	maxUnsupported = 16
 )
 
 // truncate returns a copy that is within the schema's bounds. Otherwise one long string would make
@@ -36,6 +37,10 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
 		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, maxWaiting)
+		c.Unsupported = first(c.Unsupported, maxUnsupported)
+		for j := range c.Unsupported {
+			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
+		}
 	}
 	spec.Abridged = max(len(spec.Controllers), len(spec.Policies), len(spec.Budgets)) > maxItems
 	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, maxItems), first(spec.Policies, maxItems), first(spec.Budgets, maxItems)

@@ -17,13 +17,14 @@ func TestLongTextIsClippedToTheSchemasBounds(t *testing.T) {
 		Instance:        long,
 		SkippedPolicies: []v1alpha1.SkippedPolicy{{Message: long}},
 		Policies:        []v1alpha1.AppliedPolicy{{UnknownSettings: []string{long}}},
-		Controllers:     []v1alpha1.ControllerReport{{Name: long}},
+		Controllers:     []v1alpha1.ControllerReport{{Name: long, Unsupported: []v1alpha1.UnsupportedSetting{{Message: long}}}},
 	}
 	truncated := truncate(whole)
 
 	g := NewWithT(t)
 	for most, text := range map[int]string{
 		253: truncated.Instance, 1024: truncated.SkippedPolicies[0].Message, 128: truncated.Policies[0].UnknownSettings[0], 512: truncated.Controllers[0].Name,
+		256: truncated.Controllers[0].Unsupported[0].Message,
 	} {
 		g.Expect(len(text)).To(BeNumerically("~", most-1, 1))
 		g.Expect(utf8.ValidString(text)).To(BeTrue())
