@@ -26,6 +26,11 @@ func (w *work) Refused()             { w.refusals.Add(1) }
 
 type workKey struct{}
 
+func workOf(ctx context.Context) Work {
+	found, _ := ctx.Value(workKey{}).(Work)
+	return found
+}
+
 // answer is the end of the transport chain, so that time stays synctest's.
 type answer int
 
@@ -41,10 +46,6 @@ type client struct {
 
 func newClient(config *rest.Config, status answer) *client {
 	w := &work{limiter: NewLimiter()}
-	workOf := func(ctx context.Context) Work {
-		found, _ := ctx.Value(workKey{}).(Work)
-		return found
-	}
 	// Twice, which must be the same as once.
 	installed := Install(Install(config, workOf), workOf)
 	return &client{installed.WrapTransport(status), w, context.WithValue(context.Background(), workKey{}, w)}
@@ -87,8 +88,8 @@ func TestTheLimitTakesThePlaceOfTheClientsQPSForGovernedWorkOnly(t *testing.T) {
 func TestAConfigsOwnRateLimiterStaysOneForAllResources(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, c := NewWithT(t), newClient(&rest.Config{RateLimiter: flowcontrol.NewTokenBucketRateLimiter(1, 1)}, http.StatusOK)
-		g.Expect(c.timeFor(t.Context(), g, 1, pods) + c.timeFor(t.Context(), g, 1, "/api/v1/nodes")).To(Equal(time.Second))
-		g.Expect(c.timeFor(Exempt(t.Context()), g, 5, pods)).To(BeZero())
+		g.Expect(c.timeFor(c.governed, g, 1, pods) + c.timeFor(c.governed, g, 1, "/api/v1/nodes")).To(Equal(time.Second))
+		g.Expect(c.timeFor(Exempt(c.governed), g, 5, pods)).To(BeZero())
 	})
 }
 
@@ -101,7 +102,7 @@ func TestLeasesWatchesAndTheAgentAreNeverHeld(t *testing.T) {
 		synctest.Wait()
 		g.Expect(c.work.limiter.Waiting()).To(BeEquivalentTo(199))
 
-		g.Expect(c.timeFor(c.governed, g, 5, "/apis/coordination.k8s.io/v1/namespaces/shop/leases/leader")).To(BeZero())
+		g.Expect(c.timeFor(c.governed, g, 5, lease)).To(BeZero())
 		g.Expect(c.timeFor(c.governed, g, 5, "/api/v1/pods?watch=true")).To(BeZero())
 		g.Expect(c.timeFor(Exempt(c.governed), g, 5, pods)).To(BeZero())
 		g.Expect(<-writes).To(Equal(199 * time.Second))

@@ -14,9 +14,9 @@ import (
 // Limiter is a token bucket whose changes reach the requests that already wait, which those of
 // rate.Limiter alone do not. It starts without a limit.
 type Limiter struct {
-	// turnstile holds the one request that waits for a token. The others queue for it in order.
-	turnstile chan struct{}
-	waiting   atomic.Int32
+	// front is held by the one request that waits for a token. The others queue for it in order.
+	front   chan struct{}
+	waiting atomic.Int32
 
 	mu     sync.Mutex
 	tokens *rate.Limiter
@@ -26,7 +26,7 @@ type Limiter struct {
 
 // NewLimiter returns a limiter without a limit.
 func NewLimiter() *Limiter {
-	return &Limiter{turnstile: make(chan struct{}, 1), changed: make(chan struct{})}
+	return &Limiter{front: make(chan struct{}, 1), changed: make(chan struct{})}
 }
 
 // Set changes the limit. A burst of zero removes it.
@@ -59,8 +59,8 @@ func (l *Limiter) wait(ctx context.Context) (limited bool, err error) {
 	l.waiting.Add(1)
 	defer l.waiting.Add(-1)
 	select {
-	case l.turnstile <- struct{}{}:
-		defer func() { <-l.turnstile }()
+	case l.front <- struct{}{}:
+		defer func() { <-l.front }()
 	case <-ctx.Done():
 		return true, ctx.Err()
 	}
