@@ -41,9 +41,11 @@ type ConcurrencyPolicy struct {
 
 // ConcurrencyPolicySpec is a target and at least one setting.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.paused) || has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync) || has(self.debounce) || has(self.minInterval) || has(self.rateLimit) || has(self.apiRateLimit) || has(self.adaptive) || has(self.tenancy) || has(self.budget) || has(self.async) || has(self.backoff) || (has(self.unset) && size(self.unset) > 0)",message="the policy sets nothing; add a setting, such as maxConcurrentReconciles: 8"
-// +kubebuilder:validation:XValidation:rule="!has(self.unset) || !self.unset.exists(s, (s == 'paused' && has(self.paused)) || (s == 'maxConcurrentReconciles' && has(self.maxConcurrentReconciles)) || (s == 'maxInFlightAsync' && has(self.maxInFlightAsync)) || (s == 'debounce' && has(self.debounce)) || (s == 'minInterval' && has(self.minInterval)) || (s == 'rateLimit' && has(self.rateLimit)) || (s == 'apiRateLimit' && has(self.apiRateLimit)) || (s == 'adaptive' && has(self.adaptive)) || (s == 'tenancy' && has(self.tenancy)) || (s == 'budget' && has(self.budget)) || (s == 'async.timeout' && has(self.async) && has(self.async.timeout)) || (s == 'async.whenFull' && has(self.async) && has(self.async.whenFull)) || (s == 'backoff.baseDelay' && has(self.backoff) && has(self.backoff.baseDelay)) || (s == 'backoff.maxDelay' && has(self.backoff) && has(self.backoff.maxDelay)) || (s == 'backoff.jitterPercent' && has(self.backoff) && has(self.backoff.jitterPercent)) || (s == 'backoff.quietRetries' && has(self.backoff) && has(self.backoff.quietRetries)) || (s == 'backoff.quietConflicts' && has(self.backoff) && has(self.backoff.quietConflicts)) || (s == 'backoff.interruptedBy' && has(self.backoff) && has(self.backoff.interruptedBy)))",fieldPath=".unset",message="a setting is both set and unset; remove it from one of the two places"
+// +kubebuilder:validation:XValidation:rule="has(self.paused) || has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync) || has(self.debounce) || has(self.minInterval) || has(self.rateLimit) || has(self.apiRateLimit) || has(self.adaptive) || has(self.tenancy) || has(self.autoConcurrency) || has(self.reconcileTimeout) || has(self.polling) || has(self.budget) || has(self.async) || has(self.backoff) || (has(self.unset) && size(self.unset) > 0)",message="the policy sets nothing; add a setting, such as maxConcurrentReconciles: 8"
+// +kubebuilder:validation:XValidation:rule="!has(self.unset) || !self.unset.exists(s, (s == 'paused' && has(self.paused)) || (s == 'maxConcurrentReconciles' && has(self.maxConcurrentReconciles)) || (s == 'maxInFlightAsync' && has(self.maxInFlightAsync)) || (s == 'debounce' && has(self.debounce)) || (s == 'minInterval' && has(self.minInterval)) || (s == 'rateLimit' && has(self.rateLimit)) || (s == 'apiRateLimit' && has(self.apiRateLimit)) || (s == 'adaptive' && has(self.adaptive)) || (s == 'tenancy' && has(self.tenancy)) || (s == 'budget' && has(self.budget)) || (s == 'async.timeout' && has(self.async) && has(self.async.timeout)) || (s == 'async.whenFull' && has(self.async) && has(self.async.whenFull)) || (s == 'backoff.baseDelay' && has(self.backoff) && has(self.backoff.baseDelay)) || (s == 'backoff.maxDelay' && has(self.backoff) && has(self.backoff.maxDelay)) || (s == 'backoff.jitterPercent' && has(self.backoff) && has(self.backoff.jitterPercent)) || (s == 'backoff.quietRetries' && has(self.backoff) && has(self.backoff.quietRetries)) || (s == 'backoff.quietConflicts' && has(self.backoff) && has(self.backoff.quietConflicts)) || (s == 'backoff.interruptedBy' && has(self.backoff) && has(self.backoff.interruptedBy)) || (s == 'autoConcurrency' && has(self.autoConcurrency)) || (s == 'reconcileTimeout' && has(self.reconcileTimeout)) || (s == 'polling' && has(self.polling)) || (s == 'backoff.retryRate' && has(self.backoff) && has(self.backoff.retryRate)) || (s == 'backoff.maxRetryAfter' && has(self.backoff) && has(self.backoff.maxRetryAfter)))",fieldPath=".unset",message="a setting is both set and unset; remove it from one of the two places"
 // +kubebuilder:validation:XValidation:rule="!has(self.adaptive) || !has(self.adaptive.minConcurrency) || ((!has(self.maxConcurrentReconciles) || self.adaptive.minConcurrency <= self.maxConcurrentReconciles) && (!has(self.maxInFlightAsync) || self.adaptive.minConcurrency <= self.maxInFlightAsync))",fieldPath=".adaptive.minConcurrency",message="minConcurrency is over this policy's maxConcurrentReconciles or maxInFlightAsync; lower it, or raise the limit"
+// +kubebuilder:validation:XValidation:rule="!has(self.adaptive) || !has(self.adaptive.minConcurrency) || !has(self.autoConcurrency) || self.adaptive.minConcurrency <= self.autoConcurrency.max",fieldPath=".adaptive.minConcurrency",message="minConcurrency is over autoConcurrency.max; lower it, or raise the limit"
+// +kubebuilder:validation:XValidation:rule="!has(self.autoConcurrency) || !has(self.maxConcurrentReconciles)",fieldPath=".autoConcurrency",message="it takes the place of maxConcurrentReconciles; remove one of the two"
 type ConcurrencyPolicySpec struct {
 	// target selects the controllers that the policy governs.
 	// +required
@@ -52,6 +54,8 @@ type ConcurrencyPolicySpec struct {
 	// priority decides between policies that set the same thing: the higher wins, then the
 	// narrower target, then the older policy, then the name. If absent, it is 0.
 	// +optional
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	Priority int32 `json:"priority,omitempty"`
 
 	// expiresAt is when the policy stops applying by itself, such as 2027-01-01T00:00:00Z.
@@ -71,7 +75,7 @@ type ConcurrencyPolicySpec struct {
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=32
 	// +kubebuilder:validation:items:MaxLength=64
-	// +kubebuilder:validation:items:Enum=paused;maxConcurrentReconciles;maxInFlightAsync;async;async.timeout;async.whenFull;backoff;backoff.baseDelay;backoff.maxDelay;backoff.jitterPercent;backoff.quietRetries;backoff.quietConflicts;backoff.interruptedBy;debounce;minInterval;rateLimit;apiRateLimit;adaptive;tenancy;budget
+	// +kubebuilder:validation:items:Enum=paused;maxConcurrentReconciles;maxInFlightAsync;async;async.timeout;async.whenFull;backoff;backoff.baseDelay;backoff.maxDelay;backoff.jitterPercent;backoff.quietRetries;backoff.quietConflicts;backoff.interruptedBy;debounce;minInterval;rateLimit;apiRateLimit;adaptive;tenancy;budget;autoConcurrency;reconcileTimeout;polling;backoff.retryRate;backoff.maxRetryAfter
 	Unset []Setting `json:"unset,omitempty"`
 
 	// budget is one sum over every controller that the target matches. Budgets with the same
@@ -118,6 +122,8 @@ type Target struct {
 type ConcurrencyPolicyStatus struct {
 	// observedGeneration is the generation that this status describes.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000000
 	ObservedGeneration int64 `json:"observedGeneration,omitempty"`
 
 	// conditions are Accepted and Enforced.
@@ -130,6 +136,8 @@ type ConcurrencyPolicyStatus struct {
 	// matchedControllers is the number of controllers that the target selects. The replicas of an
 	// operator count once. If absent, there are none.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	MatchedControllers int32 `json:"matchedControllers,omitempty"`
 
 	// controllers are at most ten of them, those that need attention first.

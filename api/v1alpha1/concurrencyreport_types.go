@@ -153,6 +153,8 @@ type PolicyVersion struct {
 
 	// generation is the policy's generation.
 	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000000
 	Generation int64 `json:"generation"`
 }
 
@@ -202,6 +204,8 @@ type ControllerReport struct {
 
 	// ceiling is the most concurrency that the code allows. If absent, it sets none.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Ceiling int32 `json:"ceiling,omitempty"`
 
 	// defaults are the code's own limits, in the shape of a policy's spec.
@@ -297,14 +301,20 @@ type BudgetReport struct {
 
 	// running is the number of reconciles that count towards it, over all tenants.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Running int32 `json:"running,omitempty"`
 
 	// asyncInFlight is the number of async calls that count towards it, over all tenants.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AsyncInFlight int32 `json:"asyncInFlight,omitempty"`
 
 	// waiting is the number of keys that it holds back.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Waiting int32 `json:"waiting,omitempty"`
 }
 

@@ -14,11 +14,24 @@ type Limits struct {
 	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
 	MaxConcurrentReconciles *int32 `json:"maxConcurrentReconciles,omitempty"`
 
+	// autoConcurrency looks for the smallest concurrency that gives the most successful reconciles,
+	// and follows it as it moves. It and maxConcurrentReconciles are one setting for precedence: the
+	// strongest policy that sets either decides.
+	// +optional
+	AutoConcurrency *AutoConcurrency `json:"autoConcurrency,omitempty"`
+
 	// maxInFlightAsync is the most async calls that run at once, from 1 to 10000.
 	// If nothing sets it, there is no cap.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
 	MaxInFlightAsync *int32 `json:"maxInFlightAsync,omitempty"`
+
+	// reconcileTimeout cancels the context of a reconcile that has run this long, such as 2m, and
+	// the object is retried with backoff. It reaches reconciles that already run. If the code has a
+	// timeout of its own, the shorter holds.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 2m; for no timeout, write unset: [reconcileTimeout]"
+	ReconcileTimeout *Duration `json:"reconcileTimeout,omitempty"`
 
 	// async tunes calls that outlive Reconcile. Each field is inherited on its own.
 	// +optional
@@ -37,6 +50,11 @@ type Limits struct {
 	// 0s overrides a weaker policy's interval.
 	// +optional
 	MinInterval *Duration `json:"minInterval,omitempty"`
+
+	// polling puts periodic requeues behind events, and can space and spread them.
+	// Write polling: {} to only put them behind events.
+	// +optional
+	Polling *Polling `json:"polling,omitempty"`
 
 	// rateLimit bounds how often reconciles start, whatever queued them.
 	// +optional
@@ -58,12 +76,47 @@ type Limits struct {
 	Tenancy *Tenancy `json:"tenancy,omitempty"`
 }
 
+// AutoConcurrency bounds the search for the best concurrency.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.min) || self.min <= self.max",fieldPath=".min",message="min is over max; lower min or raise max"
+type AutoConcurrency struct {
+	// max is the most reconciles that may run at once, from 1 to 10000. A ceiling in the code still holds.
+	// +required
+	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000"
+	Max int32 `json:"max"`
+
+	// min is the least that the limit is lowered to, from 1 to 10000. If absent, it is 1.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000"
+	Min *int32 `json:"min,omitempty"`
+}
+
+// Polling tunes polls: the requeues that a reconciler asks for with a long RequeueAfter.
+type Polling struct {
+	// interval replaces the delay of each poll, up or down, such as 10m. That includes a RequeueAfter
+	// that is a deadline. If absent, the code's delay holds.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m, or remove interval to keep the code's delay"
+	Interval *Duration `json:"interval,omitempty"`
+
+	// jitterPercent spreads each poll's delay by up to this much either way, from 0 to 100.
+	// If absent, it is 0.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 100",message="write a number from 0 to 100"
+	JitterPercent *int32 `json:"jitterPercent,omitempty"`
+
+	// threshold is the shortest RequeueAfter that is a poll. A shorter one is a next step, and is left
+	// alone. If absent, it is 10s.
+	// +optional
+	Threshold *Duration `json:"threshold,omitempty"`
+}
+
 // Async tunes calls that outlive Reconcile.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.timeout) || has(self.whenFull)",message="set timeout or whenFull, or remove async"
 type Async struct {
-	// timeout cancels the context of a call that has run this long, such as 1h. It applies to
-	// calls that start after it is set. If nothing sets it, there is no timeout.
+	// timeout cancels the context of a call that has run this long, such as 1h. It reaches calls
+	// that already run. If nothing sets it, there is no timeout.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1h; for no timeout, write unset: [async.timeout]"
 	Timeout *Duration `json:"timeout,omitempty"`
@@ -88,7 +141,7 @@ const (
 
 // Backoff tunes retries.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.baseDelay) || has(self.maxDelay) || has(self.jitterPercent) || has(self.quietRetries) || has(self.quietConflicts) || has(self.interruptedBy)",message="set a field, such as maxDelay: 1m, or remove backoff"
+// +kubebuilder:validation:XValidation:rule="has(self.baseDelay) || has(self.maxDelay) || has(self.jitterPercent) || has(self.quietRetries) || has(self.quietConflicts) || has(self.interruptedBy) || has(self.retryRate) || has(self.maxRetryAfter)",message="set a field, such as maxDelay: 1m, or remove backoff"
 // +kubebuilder:validation:XValidation:rule="!has(self.baseDelay) || has(self.maxDelay)",fieldPath=".maxDelay",reason="FieldValueRequired",message="baseDelay needs maxDelay beside it; add one, such as maxDelay: 5m"
 // +kubebuilder:validation:XValidation:rule=`!has(self.baseDelay) || !has(self.maxDelay) || [self.baseDelay, self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || !self.maxDelay.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self.baseDelay) <= duration(self.maxDelay)`,fieldPath=".baseDelay",message="baseDelay is over maxDelay; lower baseDelay or raise maxDelay"
 type Backoff struct {
@@ -125,6 +178,17 @@ type Backoff struct {
 	// or a deletion of the object. If nothing sets it, it is AnyEvent.
 	// +optional
 	InterruptedBy InterruptedBy `json:"interruptedBy,omitempty"`
+
+	// retryRate bounds retries over all objects of a controller. First tries and events do not
+	// count. If nothing sets it, there is no such bound.
+	// +optional
+	RetryRate *Rate `json:"retryRate,omitempty"`
+
+	// maxRetryAfter is the longest wait that a Throttled error may ask for, such as 10m. It also
+	// shortens a wait that has begun.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m"
+	MaxRetryAfter *Duration `json:"maxRetryAfter,omitempty"`
 }
 
 // InterruptedBy is what ends a backoff early.
@@ -204,68 +268,4 @@ const (
 	TenantByNamespace TenantSource = "Namespace"
 	TenantByLabel     TenantSource = "Label"
 	TenantByOperator  TenantSource = "Operator"
-)
-
-// Budget is one sum over every controller that a target matches.
-//
-// +kubebuilder:validation:XValidation:rule="has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync) || has(self.rateLimit)",message="set maxConcurrentReconciles, maxInFlightAsync or rateLimit, or remove budget"
-type Budget struct {
-	// scope is what the sum is taken over: each Process, each Tenant in a process, or the whole
-	// Cluster, which needs the Sluice operator. If absent, it is Process.
-	// +optional
-	Scope BudgetScope `json:"scope,omitempty"`
-
-	// maxConcurrentReconciles is the most reconciles that run at once, from 1 to 10000.
-	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
-	MaxConcurrentReconciles *int32 `json:"maxConcurrentReconciles,omitempty"`
-
-	// maxInFlightAsync is the most async calls that run at once, from 1 to 10000.
-	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
-	MaxInFlightAsync *int32 `json:"maxInFlightAsync,omitempty"`
-
-	// rateLimit bounds how often reconciles start.
-	// +optional
-	RateLimit *Rate `json:"rateLimit,omitempty"`
-}
-
-// BudgetScope is what a budget's sum is taken over.
-//
-// +kubebuilder:validation:Enum=Process;Tenant;Cluster
-type BudgetScope string
-
-// The values of BudgetScope.
-const (
-	ScopeProcess BudgetScope = "Process"
-	ScopeTenant  BudgetScope = "Tenant"
-	ScopeCluster BudgetScope = "Cluster"
-)
-
-// Setting names one thing that a policy can set, by its path under spec.
-type Setting string
-
-// The settings. Precedence is decided for each apart, except that SettingAsync and SettingBackoff
-// stand for all their fields.
-const (
-	SettingPaused                  Setting = "paused"
-	SettingMaxConcurrentReconciles Setting = "maxConcurrentReconciles"
-	SettingMaxInFlightAsync        Setting = "maxInFlightAsync"
-	SettingAsync                   Setting = "async"
-	SettingAsyncTimeout            Setting = "async.timeout"
-	SettingAsyncWhenFull           Setting = "async.whenFull"
-	SettingBackoff                 Setting = "backoff"
-	SettingBaseDelay               Setting = "backoff.baseDelay"
-	SettingMaxDelay                Setting = "backoff.maxDelay"
-	SettingJitterPercent           Setting = "backoff.jitterPercent"
-	SettingQuietRetries            Setting = "backoff.quietRetries"
-	SettingQuietConflicts          Setting = "backoff.quietConflicts"
-	SettingInterruptedBy           Setting = "backoff.interruptedBy"
-	SettingDebounce                Setting = "debounce"
-	SettingMinInterval             Setting = "minInterval"
-	SettingRateLimit               Setting = "rateLimit"
-	SettingAPIRateLimit            Setting = "apiRateLimit"
-	SettingAdaptive                Setting = "adaptive"
-	SettingTenancy                 Setting = "tenancy"
-	SettingBudget                  Setting = "budget"
 )

@@ -4,23 +4,33 @@ package v1alpha1
 type Load struct {
 	// running is the number of reconciles that run.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Running int32 `json:"running,omitempty"`
 
 	// asyncInFlight is the number of async calls that run.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AsyncInFlight int32 `json:"asyncInFlight,omitempty"`
 
 	// asyncOverdue is the number of those that have outlived their timeout.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AsyncOverdue int32 `json:"asyncOverdue,omitempty"`
 
 	// adaptiveReconciles is what adaptive has lowered maxConcurrentReconciles to.
 	// If absent, it is not lowered.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AdaptiveReconciles int32 `json:"adaptiveReconciles,omitempty"`
 
 	// adaptiveAsync is what adaptive has lowered maxInFlightAsync to. If absent, it is not lowered.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	AdaptiveAsync int32 `json:"adaptiveAsync,omitempty"`
 
 	// waiting counts the keys that wait, by reason.
@@ -45,6 +55,8 @@ type WaitingKeys struct {
 
 	// count is the number of keys.
 	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	Count int32 `json:"count"`
 }
 
@@ -75,6 +87,8 @@ const (
 	WaitBackoff WaitReason = "Backoff"
 	// WaitBusy means a quiet retry, after a Busy error or a conflict.
 	WaitBusy WaitReason = "Busy"
+	// WaitRetryRate means that a retry is due, and backoff.retryRate has no token left.
+	WaitRetryRate WaitReason = "RetryRate"
 	// WaitSpecChange means that an event arrived which may not end the key's backoff.
 	WaitSpecChange WaitReason = "SpecChange"
 	// WaitDebounce means that the key's events have not gone quiet.

@@ -8,6 +8,7 @@ type ClusterBudgets struct {
 	// request grows each time the process wants an answer, and when claims come or go.
 	// +required
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000000
 	Request int64 `json:"request"`
 
 	// acknowledged is the status.revision that the claims take into account. If absent, none is.
@@ -108,6 +109,8 @@ type ConcurrencyReportStatus struct {
 
 	// request is the last spec.clusterBudgets.request that was answered.
 	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000000
 	Request int64 `json:"request,omitempty"`
 
 	// revision changes whenever shares does.
@@ -134,6 +137,8 @@ type BudgetShare struct {
 
 	// limit is the whole sum that the amount was cut from.
 	// +required
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=1000000000000000
 	Limit int64 `json:"limit"`
 
 	// reserved is what is kept from other processes until this one acknowledges the revision.

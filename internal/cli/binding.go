@@ -4,21 +4,10 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
-// settingBehind gives the limit that makes keys wait, for each reason that has one.
-var settingBehind = map[v1alpha1.WaitReason]v1alpha1.Setting{
-	v1alpha1.WaitConcurrency:  v1alpha1.SettingMaxConcurrentReconciles,
-	v1alpha1.WaitAdaptive:     v1alpha1.SettingAdaptive,
-	v1alpha1.WaitRateLimit:    v1alpha1.SettingRateLimit,
-	v1alpha1.WaitAsyncSlot:    v1alpha1.SettingMaxInFlightAsync,
-	v1alpha1.WaitSpecChange:   v1alpha1.SettingInterruptedBy,
-	v1alpha1.WaitDebounce:     v1alpha1.SettingDebounce,
-	v1alpha1.WaitMinInterval:  v1alpha1.SettingMinInterval,
-	v1alpha1.WaitAPIRateLimit: v1alpha1.SettingAPIRateLimit,
-}
-
-// causeBehind explains the reasons that no limit is behind.
+// causeBehind explains the reasons whose cause is not a limit.
 var causeBehind = map[v1alpha1.WaitReason]string{
 	v1alpha1.WaitStartup:   "startup",
 	v1alpha1.WaitShutdown:  "shutdown",
@@ -39,7 +28,7 @@ func limitedBy(g *governed) string {
 		return fmt.Sprintf("paused (%s)", sourceName(g.sourceOf(v1alpha1.SettingPaused)))
 	}
 	most := longestWait(&g.report.Load)
-	setting, limited := settingBehind[most.Reason]
+	setting := policy.SettingBehind(most.Reason)
 	switch {
 	case g.process.Spec.Role == v1alpha1.RoleStandby && (most.Count == 0 || most.Reason == v1alpha1.WaitStartup):
 		return "standby, with no lease"
@@ -47,10 +36,10 @@ func limitedBy(g *governed) string {
 		return fmt.Sprintf("budget (%s)", sourceName(most.Budget))
 	case most.Reason == v1alpha1.WaitConcurrency && g.Ceiling > 0 && valueOf(limits.MaxConcurrentReconciles) == g.Ceiling:
 		return "ceiling (code)"
-	case limited:
-		return fmt.Sprintf("%s (%s)", setting, sourceName(g.sourceOf(setting)))
 	case causeBehind[most.Reason] != "":
 		return causeBehind[most.Reason]
+	case setting != "":
+		return fmt.Sprintf("%s (%s)", setting, sourceName(g.sourceOf(setting)))
 	}
 	return string(most.Reason)
 }

@@ -22,8 +22,8 @@ func completeFlag(command *cobra.Command, name string, complete cobra.Completion
 // completeChoices completes each flag that takes one of a few words, in a command and below it.
 func completeChoices(command *cobra.Command) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if value, ok := flag.Value.(*flagValue); ok && len(value.choices) > 0 {
-			completeFlag(command, flag.Name, cobra.FixedCompletions(value.choices, cobra.ShellCompDirectiveNoFileComp))
+		if value, ok := flag.Value.(*flagValue); ok && len(value.syntax.Choices) > 0 {
+			completeFlag(command, flag.Name, cobra.FixedCompletions(value.syntax.Choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
 	for _, child := range command.Commands() {

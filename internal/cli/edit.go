@@ -52,7 +52,7 @@ func (a *app) addOverrideFlags(command *cobra.Command, options *editOptions) {
 	a.addEditFlags(command, options)
 	command.Flags().Var(optional(&options.lifetime, "DURATION", parseLifetime), "for",
 		"Let the override expire after this long, such as 30m; 0 is never")
-	command.Flags().Var(optional(&options.priority, "N", parseNumber), "priority",
+	command.Flags().Var(optional(&options.priority, "N", policy.ParseNumber), "priority",
 		fmt.Sprintf("The override's priority (default %d)", overridePriority))
 }
 

@@ -49,10 +49,8 @@ func (a *app) setCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.SortFlags = false
-	for _, flag := range limitFlags(&options.limits) {
-		flags.VarPF(flag.value, flag.name, "", flag.usage).NoOptDefVal = flag.bare
-	}
-	flags.Var(&flagValue{spelling: "SETTING", choices: namesOf(settable), parse: options.addFromCode}, "from-code",
+	addLimitFlags(flags, &options.limits)
+	flags.Var(&flagValue{policy.Syntax{Pattern: "SETTING", Choices: namesOf(settable)}, options.addFromCode}, "from-code",
 		"Take a setting back to the code's value, whatever other policies say")
 	flags.Var(oneOf(&options.scope, scopes...), "budget", "Make the limits one sum over all that KIND matches, in this scope")
 	a.addOverrideFlags(command, &options.editOptions)
@@ -81,6 +79,8 @@ func (o *setOptions) validate() error {
 		return errors.New("give a setting, such as --max-concurrent-reconciles 8")
 	case o.scope != "" && len(policy.Values(&sums)) != len(o.asked()):
 		return errors.New("--budget takes only --max-concurrent-reconciles, --max-in-flight-async and --rate-limit")
+	case o.limits.MaxConcurrentReconciles != nil && o.limits.AutoConcurrency != nil:
+		return errors.New("--auto-concurrency takes the place of --max-concurrent-reconciles; give one of them")
 	case o.limits.MaxConcurrentReconciles != nil && *o.limits.MaxConcurrentReconciles == 0:
 		return errors.New("--max-concurrent-reconciles must be 1 or more; to stop all work, use kubectl sluice pause")
 	}

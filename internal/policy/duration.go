@@ -18,11 +18,11 @@ var (
 
 // ParseDuration reads a duration as the schema does.
 func ParseDuration(text v1alpha1.Duration) (time.Duration, error) {
-	duration, err := time.ParseDuration(string(text))
-	if err != nil || duration > maxDuration || !durationSpelling.MatchString(string(text)) {
+	parsed, err := time.ParseDuration(string(text))
+	if err != nil || parsed > maxDuration || !durationSpelling.MatchString(string(text)) {
 		return 0, errDuration
 	}
-	return duration, nil
+	return parsed, nil
 }
 
 // DurationOr returns a validated duration, or the fallback if it is absent.
@@ -30,18 +30,9 @@ func DurationOr(text *v1alpha1.Duration, fallback time.Duration) time.Duration {
 	if text == nil {
 		return fallback
 	}
-	duration, err := time.ParseDuration(string(*text))
+	parsed, err := time.ParseDuration(string(*text))
 	if err != nil {
 		return fallback
 	}
-	return duration
-}
-
-// RateOf returns a validated rate as a token bucket, with the defaults filled in.
-func RateOf(rate *v1alpha1.Rate) (perSecond float64, burst int) {
-	burst = int(rate.Count)
-	if rate.Burst != nil {
-		burst = int(*rate.Burst)
-	}
-	return float64(rate.Count) / DurationOr(rate.Per, time.Second).Seconds(), burst
+	return parsed
 }

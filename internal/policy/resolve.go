@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -42,14 +43,16 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 	}
 	slices.SortFunc(r.Matched, Compare)
 
-	for i := range settings {
-		s := &settings[i]
+	for i := range Settings {
+		s := &Settings[i]
 		source := &controller.Defaults
-		if decision := decideSetting(s, r.Matched); decision.Winner != nil {
+		if decision := decideSetting(s, r.Matched); decision.Setting == s.Name {
 			r.Decisions = append(r.Decisions, decision)
 			if !decision.Unset {
 				source = &decision.Winner.Spec.Limits
 			}
+		} else if decision.Winner != nil && !decision.Unset && s.replaces != "" {
+			continue // a policy sets what this would replace, so not even the code's value holds
 		}
 		if s.isSet(source) {
 			s.copy(&r.Limits, source)
@@ -62,10 +65,22 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 	return r
 }
 
-func decideSetting(s *setting, strongestFirst []*Policy) Decision {
-	decision := Decision{Setting: s.name}
+// decideSetting returns the zero Decision if no policy sets or unsets the setting. Where two settings
+// count as one, the decision bears the name that its winner uses.
+func decideSetting(s *Setting, strongestFirst []*Policy) Decision {
+	var decision Decision
+	if len(strongestFirst) == 0 {
+		return decision
+	}
+	names := alternatives[s.Name]
 	for _, p := range strongestFirst {
-		if sets := s.isSet(&p.Spec.Limits); sets || s.unsetBy(&p.Spec) {
+		used := slices.IndexFunc(names, func(s *Setting) bool { return s.isSet(&p.Spec.Limits) })
+		sets := used >= 0
+		if !sets {
+			used = slices.IndexFunc(names, func(s *Setting) bool { return s.unsetBy(&p.Spec) })
+		}
+		if used >= 0 {
+			decision.Setting = cmp.Or(decision.Setting, names[used].Name)
 			decision.enter(p, sets)
 		}
 	}

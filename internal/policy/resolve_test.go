@@ -2,7 +2,6 @@ package policy_test
 
 import (
 	"fmt"
-	"reflect"
 	"testing"
 	"time"
 
@@ -185,22 +184,22 @@ func TestAPolicyReplacesTheCodesBudgetByNamingItsOperator(t *testing.T) {
 	g.Expect(budgetsOf(resolve(controller, replaces, parse("back", own+`priority: 1, unset: [budget]`)))).To(ConsistOf(int32(1)))
 }
 
-// A field of Limits that the table of settings lacks would be accepted and then ignored.
-func TestEveryLimitIsResolved(t *testing.T) {
-	g := NewWithT(t)
-	full := parse("full", onBuckets+`paused: true, maxConcurrentReconciles: 8, maxInFlightAsync: 9, async: {timeout: 1h, whenFull: Park},
-		backoff: {baseDelay: 1s, maxDelay: 1m, jitterPercent: 1, quietRetries: 2, quietConflicts: true, interruptedBy: AnyEvent},
-		debounce: {quietPeriod: 1s, maxWait: 2s}, minInterval: 1s, rateLimit: {count: 1, burst: 2}, apiRateLimit: {count: 1, per: 1m},
-		adaptive: {minConcurrency: 2}, tenancy: {by: Label, label: team}`)
-	limits := full.Spec.Limits
-	for _, block := range []reflect.Value{reflect.ValueOf(limits), reflect.ValueOf(*limits.Async), reflect.ValueOf(*limits.Backoff)} {
-		for i := range block.NumField() {
-			g.Expect(block.Field(i).IsZero()).To(BeFalse(), "add %s to this test", block.Type().Field(i).Name)
-		}
+func TestAutoConcurrencyAndAFixedLimitAreOneSettingForPrecedence(t *testing.T) {
+	g, controller := NewWithT(t), buckets()
+	at := func(priority int, setting string) *policy.Policy {
+		return parse(fmt.Sprint("p", priority), fmt.Sprint(onBuckets, "priority: ", priority, ", ", setting))
 	}
-	g.Expect(resolve(buckets(), full).Limits).To(Equal(limits))
-	g.Expect(spelled(limits)).To(ContainElements(
-		"debounce: 1s, at most 2s", "rateLimit: 1 per 1s, burst 2", "apiRateLimit: 1 per 1m", "adaptive: on, at least 2", "tenancy: by Label team"))
+	const fixed, auto = "maxConcurrentReconciles: 8", "autoConcurrency: {max: 64}"
+	weak, strong := at(1, fixed), at(2, auto)
+	resolution := resolve(controller, weak, strong)
+	g.Expect(spelled(resolution.Limits)).To(ConsistOf("maxConcurrentReconciles: 2", "autoConcurrency: 1 to 64"))
+	g.Expect(resolution.Decisions).To(Equal([]policy.Decision{{Setting: "autoConcurrency", Winner: strong, Losers: []*policy.Policy{weak}}}))
+	g.Expect(spelled(resolve(controller, at(1, auto), at(2, fixed)).Limits)).To(ConsistOf(fixed))
+	g.Expect(spelled(resolve(controller, at(1, auto), at(2, "unset: [maxConcurrentReconciles]")).Limits)).To(ConsistOf("maxConcurrentReconciles: 2"))
+
+	controller.Defaults.AutoConcurrency = &v1alpha1.AutoConcurrency{Max: 16}
+	g.Expect(spelled(resolve(controller, at(1, fixed)).Limits)).To(ConsistOf(fixed))
+	g.Expect(resolve(controller, at(1, fixed), at(2, "unset: [autoConcurrency]")).Limits).To(Equal(controller.Defaults))
 }
 
 func TestTheOrderOfPoliciesDoesNotMatter(t *testing.T) {

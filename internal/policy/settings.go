@@ -1,89 +1,135 @@
 package policy
 
 import (
-	"fmt"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-// setting is one limit whose precedence is decided apart.
-type setting struct {
-	name v1alpha1.Setting
-	// isSet reports whether the limits hold a value for it.
-	isSet func(*v1alpha1.Limits) bool
-	// copy takes its value. A block of to that holds it must not be shared with anything.
-	copy func(to, from *v1alpha1.Limits)
-	// format spells a value that is set.
-	format func(*v1alpha1.Limits) string
+// Setting is a row of Settings: one limit whose precedence is decided apart.
+type Setting struct {
+	Name v1alpha1.Setting
+	// Help describes the setting's flag in the plugin. A setting without it has no flag.
+	Help string
+	// ForObjects is true if a policy with target.objects may set it.
+	ForObjects bool
+
+	accessor
+	// series names the value's numbers in sluice_limit, in the order that its type gives them.
+	series []string
+	// summed is true if controllers that share their labels have the sum of their values, and not the greatest.
+	summed bool
+	// whenUnset, unless it is zero, is the value of the series while nothing sets it.
+	whenUnset float64
+	// reasons are those of the keys that the setting makes wait.
+	reasons []v1alpha1.WaitReason
+	// replaces names an earlier setting that counts as the same one for precedence.
+	replaces v1alpha1.Setting
 }
 
-type limits = v1alpha1.Limits
+// accessor reaches one setting's value in Limits. format, check and numbers need the value to be set.
+type accessor struct {
+	Syntax Syntax
+	// Parse sets the value from the text of its flag.
+	Parse func(to *limits, text string) error
 
-var settings = []setting{
-	whole(v1alpha1.SettingPaused, func(l *limits) **bool { return &l.Paused }, plain),
-	whole(v1alpha1.SettingMaxConcurrentReconciles, func(l *limits) **int32 { return &l.MaxConcurrentReconciles }, plain),
-	whole(v1alpha1.SettingMaxInFlightAsync, func(l *limits) **int32 { return &l.MaxInFlightAsync }, plain),
-	part(v1alpha1.SettingAsyncTimeout, asyncOf, func(a *v1alpha1.Async) **v1alpha1.Duration { return &a.Timeout }, plain),
-	part(v1alpha1.SettingAsyncWhenFull, asyncOf, func(a *v1alpha1.Async) *v1alpha1.WhenFull { return &a.WhenFull }, word),
-	part(v1alpha1.SettingBaseDelay, backoffOf, func(b *v1alpha1.Backoff) **v1alpha1.Duration { return &b.BaseDelay }, plain),
-	part(v1alpha1.SettingMaxDelay, backoffOf, func(b *v1alpha1.Backoff) **v1alpha1.Duration { return &b.MaxDelay }, plain),
-	part(v1alpha1.SettingJitterPercent, backoffOf, func(b *v1alpha1.Backoff) **int32 { return &b.JitterPercent }, plain),
-	part(v1alpha1.SettingQuietRetries, backoffOf, func(b *v1alpha1.Backoff) **int32 { return &b.QuietRetries }, plain),
-	part(v1alpha1.SettingQuietConflicts, backoffOf, func(b *v1alpha1.Backoff) **bool { return &b.QuietConflicts }, plain),
-	part(v1alpha1.SettingInterruptedBy, backoffOf, func(b *v1alpha1.Backoff) *v1alpha1.InterruptedBy { return &b.InterruptedBy }, word),
-	whole(v1alpha1.SettingDebounce, func(l *limits) **v1alpha1.Debounce { return &l.Debounce }, formatDebounce),
-	whole(v1alpha1.SettingMinInterval, func(l *limits) **v1alpha1.Duration { return &l.MinInterval }, plain),
-	whole(v1alpha1.SettingRateLimit, func(l *limits) **v1alpha1.Rate { return &l.RateLimit }, formatRate),
-	whole(v1alpha1.SettingAPIRateLimit, func(l *limits) **v1alpha1.Rate { return &l.APIRateLimit }, formatRate),
-	whole(v1alpha1.SettingAdaptive, func(l *limits) **v1alpha1.Adaptive { return &l.Adaptive }, formatAdaptive),
-	whole(v1alpha1.SettingTenancy, func(l *limits) **v1alpha1.Tenancy { return &l.Tenancy }, formatTenancy),
+	isSet func(*limits) bool
+	// copy takes the value. A block of to that holds it must not be shared with anything.
+	copy    func(to, from *limits)
+	format  func(*limits) string
+	check   func(*checker, *field.Path, *limits)
+	numbers func(*limits) []float64
 }
-
-func asyncOf(l *limits) **v1alpha1.Async     { return &l.Async }
-func backoffOf(l *limits) **v1alpha1.Backoff { return &l.Backoff }
 
 // whole describes a field of Limits.
-func whole[T any](name v1alpha1.Setting, field func(*limits) **T, format func(*T) string) setting {
-	return setting{
-		name:   name,
-		isSet:  func(l *limits) bool { return *field(l) != nil },
-		copy:   func(to, from *limits) { *field(to) = *field(from) },
-		format: func(l *limits) string { return format(*field(l)) },
-	}
+func whole[T comparable](at func(*limits) *T, of valueType[T]) accessor {
+	return accessorOf(func(l *limits) T { return *at(l) }, func(l *limits, value T) { *at(l) = value }, of)
 }
 
 // part describes a field of a block whose fields are inherited one by one.
-func part[Block any, T comparable](
-	name v1alpha1.Setting, block func(*limits) **Block, field func(*Block) *T, format func(T) string,
-) setting {
+func part[Block any, T comparable](block func(*limits) **Block, at func(*Block) *T, of valueType[T]) accessor {
+	get := func(l *limits) (value T) {
+		if *block(l) != nil {
+			value = *at(*block(l))
+		}
+		return value
+	}
+	set := func(l *limits, value T) {
+		if *block(l) == nil {
+			*block(l) = new(Block)
+		}
+		*at(*block(l)) = value
+	}
+	return accessorOf(get, set, of)
+}
+
+func accessorOf[T comparable](get func(*limits) T, set func(*limits, T), of valueType[T]) accessor {
 	var absent T
-	return setting{
-		name:  name,
-		isSet: func(l *limits) bool { return *block(l) != nil && *field(*block(l)) != absent },
-		copy: func(to, from *limits) {
-			if *block(to) == nil {
-				*block(to) = new(Block)
+	return accessor{
+		Syntax: of.syntax,
+		Parse: func(to *limits, text string) error {
+			value, err := of.parse(text)
+			if err == nil {
+				set(to, value)
 			}
-			*field(*block(to)) = *field(*block(from))
+			return err
 		},
-		format: func(l *limits) string { return format(*field(*block(l))) },
+		isSet:   func(l *limits) bool { return get(l) != absent },
+		copy:    func(to, from *limits) { set(to, get(from)) },
+		format:  func(l *limits) string { return of.format(get(l)) },
+		check:   func(c *checker, path *field.Path, l *limits) { of.check(c, path, get(l)) },
+		numbers: func(l *limits) []float64 { return of.numbers(get(l)) },
 	}
 }
 
 // unsetBy reports whether the spec's unset list names the setting or its block.
-func (s *setting) unsetBy(spec *v1alpha1.ConcurrencyPolicySpec) bool {
+func (s *Setting) unsetBy(spec *v1alpha1.ConcurrencyPolicySpec) bool {
 	if len(spec.Unset) == 0 {
 		return false
 	}
-	block, _, _ := strings.Cut(string(s.name), ".")
-	return slices.Contains(spec.Unset, s.name) || slices.Contains(spec.Unset, v1alpha1.Setting(block))
+	block, _, _ := strings.Cut(string(s.Name), ".")
+	return slices.Contains(spec.Unset, s.Name) || slices.Contains(spec.Unset, v1alpha1.Setting(block))
+}
+
+// alternatives gives, for each setting, those that count as one with it for precedence, itself included.
+var alternatives = func() map[v1alpha1.Setting][]*Setting {
+	byName := map[v1alpha1.Setting][]*Setting{}
+	for i := range Settings {
+		s := &Settings[i]
+		byName[s.Name] = []*Setting{s}
+		if s.replaces != "" {
+			pair := []*Setting{settingNamed(s.replaces), s}
+			byName[s.Name], byName[s.replaces] = pair, pair
+		}
+	}
+	return byName
+}()
+
+// settingNamed returns a row, or nil.
+func settingNamed(name v1alpha1.Setting) *Setting {
+	for i := range Settings {
+		if Settings[i].Name == name {
+			return &Settings[i]
+		}
+	}
+	return nil
 }
 
 func known(name v1alpha1.Setting) bool {
-	return name == v1alpha1.SettingAsync || name == v1alpha1.SettingBackoff || name == v1alpha1.SettingBudget ||
-		slices.ContainsFunc(settings, func(s setting) bool { return s.name == name })
+	return name == v1alpha1.SettingAsync || name == v1alpha1.SettingBackoff || name == v1alpha1.SettingBudget || settingNamed(name) != nil
+}
+
+// SettingBehind returns the setting that bears on keys that wait for the reason, or "" if none does.
+func SettingBehind(reason v1alpha1.WaitReason) v1alpha1.Setting {
+	for i := range Settings {
+		if slices.Contains(Settings[i].reasons, reason) {
+			return Settings[i].Name
+		}
+	}
+	return ""
 }
 
 // Value is a setting with its value in words.
@@ -95,42 +141,37 @@ type Value struct {
 // Values spells each limit that is set, in the order of the spec.
 func Values(l *v1alpha1.Limits) []Value {
 	var values []Value
-	for _, s := range settings {
-		if s.isSet(l) {
-			values = append(values, Value{s.name, s.format(l)})
+	for i := range Settings {
+		if s := &Settings[i]; s.isSet(l) {
+			values = append(values, Value{s.Name, s.format(l)})
 		}
 	}
 	return values
 }
 
-func plain[T any](value *T) string   { return fmt.Sprint(*value) }
-func word[T ~string](value T) string { return string(value) }
-
-func formatDebounce(debounce *v1alpha1.Debounce) string {
-	if debounce.MaxWait == nil {
-		return string(debounce.QuietPeriod)
-	}
-	return fmt.Sprintf("%s, at most %s", debounce.QuietPeriod, *debounce.MaxWait)
+// Gauge is one series of sluice_limit.
+type Gauge struct {
+	// Name is the value of the label "limit".
+	Name  string
+	Value float64
+	// Summed is true if controllers that share their labels have the sum of their values, and not the greatest.
+	Summed bool
 }
 
-func formatRate(rate *v1alpha1.Rate) string {
-	per := v1alpha1.Duration("1s")
-	if rate.Per != nil {
-		per = *rate.Per
+// Gauges returns the series of valid limits. One that is unset or zero has none, unless it has a default.
+func Gauges(l *v1alpha1.Limits) []Gauge {
+	var gauges []Gauge
+	for i := range Settings {
+		s := &Settings[i]
+		for j, name := range s.series {
+			value := s.whenUnset
+			if s.isSet(l) {
+				value = s.numbers(l)[j]
+			}
+			if value > 0 || s.whenUnset > 0 {
+				gauges = append(gauges, Gauge{name, value, s.summed})
+			}
+		}
 	}
-	if rate.Burst == nil {
-		return fmt.Sprintf("%d per %s", rate.Count, per)
-	}
-	return fmt.Sprintf("%d per %s, burst %d", rate.Count, per, *rate.Burst)
-}
-
-func formatAdaptive(adaptive *v1alpha1.Adaptive) string {
-	if adaptive.MinConcurrency == nil {
-		return "on"
-	}
-	return fmt.Sprintf("on, at least %d", *adaptive.MinConcurrency)
-}
-
-func formatTenancy(tenancy *v1alpha1.Tenancy) string {
-	return strings.TrimSpace(fmt.Sprintf("by %s %s", tenancy.By, tenancy.Label))
+	return gauges
 }

@@ -30,6 +30,10 @@ func Validate(spec *v1alpha1.ConcurrencyPolicySpec) field.ErrorList {
 	path := field.NewPath("spec")
 	c.target(path.Child("target"), &spec.Target)
 	c.limits(path, &spec.Limits)
+	if spec.AutoConcurrency != nil && spec.MaxConcurrentReconciles != nil {
+		c.errs = append(c.errs, field.Forbidden(path.Child("autoConcurrency"),
+			"it takes the place of maxConcurrentReconciles; remove one of the two"))
+	}
 	if spec.Budget != nil {
 		c.budget(path.Child("budget"), spec.Budget)
 	}
@@ -54,9 +58,9 @@ type checker struct {
 	errs field.ErrorList
 }
 
-func (c *checker) require(ok bool, path *field.Path, value, cure string) {
+func (c *checker) require(ok bool, path *field.Path, value, fix string) {
 	if !ok {
-		c.errs = append(c.errs, field.Invalid(path, value, cure))
+		c.errs = append(c.errs, field.Invalid(path, value, fix))
 	}
 }
 
@@ -70,56 +74,24 @@ func (c *checker) target(path *field.Path, target *v1alpha1.Target) {
 }
 
 func (c *checker) limits(path *field.Path, l *v1alpha1.Limits) {
-	c.number(path.Child("maxConcurrentReconciles"), l.MaxConcurrentReconciles, 1, maxLimit)
-	c.number(path.Child("maxInFlightAsync"), l.MaxInFlightAsync, 1, maxLimit)
-	c.duration(path.Child("minInterval"), l.MinInterval)
-	c.rate(path.Child("rateLimit"), l.RateLimit)
-	c.rate(path.Child("apiRateLimit"), l.APIRateLimit)
-	if l.Async != nil {
-		c.positiveDuration(path.Child("async", "timeout"), l.Async.Timeout)
-		oneOf(c, path.Child("async", "whenFull"), l.Async.WhenFull, v1alpha1.WhenFullPark, v1alpha1.WhenFullHoldQueue)
-	}
-	if l.Backoff != nil {
-		c.backoff(path.Child("backoff"), l.Backoff)
-	}
-	if l.Debounce != nil {
-		quiet := c.duration(path.Child("debounce", "quietPeriod"), &l.Debounce.QuietPeriod)
-		if maxWait := l.Debounce.MaxWait; maxWait != nil {
-			c.duration(path.Child("debounce", "maxWait"), maxWait)
-			c.require(DurationOr(maxWait, quiet) >= quiet, path.Child("debounce", "maxWait"), string(*maxWait),
-				"maxWait is under quietPeriod; raise maxWait, or remove it to get ten quiet periods")
+	for i := range Settings {
+		if s := &Settings[i]; s.isSet(l) {
+			s.check(c, path.Child(string(s.Name)), l)
 		}
 	}
-	if l.Adaptive != nil {
-		c.number(path.Child("adaptive", "minConcurrency"), l.Adaptive.MinConcurrency, 1, maxLimit)
-	}
-	if l.Tenancy != nil {
-		c.tenancy(path.Child("tenancy"), l.Tenancy)
+	if l.Backoff != nil && l.Backoff.BaseDelay != nil {
+		c.delays(path.Child("backoff"), l.Backoff)
 	}
 }
 
-func (c *checker) backoff(path *field.Path, backoff *v1alpha1.Backoff) {
-	base := c.positiveDuration(path.Child("baseDelay"), backoff.BaseDelay)
-	c.positiveDuration(path.Child("maxDelay"), backoff.MaxDelay)
-	switch {
-	case backoff.BaseDelay == nil:
-	case backoff.MaxDelay == nil:
+func (c *checker) delays(path *field.Path, backoff *v1alpha1.Backoff) {
+	if backoff.MaxDelay == nil {
 		c.errs = append(c.errs, field.Required(path.Child("maxDelay"),
 			"baseDelay needs maxDelay beside it; add one, such as maxDelay: 5m"))
-	default:
-		c.require(base <= DurationOr(backoff.MaxDelay, base), path.Child("baseDelay"), string(*backoff.BaseDelay),
-			"baseDelay is over maxDelay; lower baseDelay or raise maxDelay")
 	}
-	c.number(path.Child("jitterPercent"), backoff.JitterPercent, 0, 100)
-	c.number(path.Child("quietRetries"), backoff.QuietRetries, 0, maxLimit)
-	oneOf(c, path.Child("interruptedBy"), backoff.InterruptedBy, v1alpha1.InterruptedByAnyEvent, v1alpha1.InterruptedBySpecChange)
-}
-
-func (c *checker) tenancy(path *field.Path, tenancy *v1alpha1.Tenancy) {
-	c.require(tenancy.By != "", path.Child("by"), "", "write Namespace, Label or Operator")
-	oneOf(c, path.Child("by"), tenancy.By, v1alpha1.TenantByNamespace, v1alpha1.TenantByLabel, v1alpha1.TenantByOperator)
-	c.require((tenancy.By == v1alpha1.TenantByLabel) == (tenancy.Label != ""), path.Child("label"), tenancy.Label,
-		"label goes with by: Label and nothing else, as in {by: Label, label: team}")
+	base := DurationOr(backoff.BaseDelay, 0)
+	c.require(base <= DurationOr(backoff.MaxDelay, base), path.Child("baseDelay"), string(*backoff.BaseDelay),
+		"baseDelay is over maxDelay; lower baseDelay or raise maxDelay")
 }
 
 func (c *checker) budget(path *field.Path, budget *v1alpha1.Budget) {
@@ -128,36 +100,26 @@ func (c *checker) budget(path *field.Path, budget *v1alpha1.Budget) {
 	c.limits(path, &sums)
 }
 
-func (c *checker) rate(path *field.Path, rate *v1alpha1.Rate) {
-	if rate != nil {
-		c.number(path.Child("count"), &rate.Count, 1, maxCount)
-		c.positiveDuration(path.Child("per"), rate.Per)
-		c.number(path.Child("burst"), rate.Burst, 1, maxCount)
-	}
-}
-
 func (c *checker) number(path *field.Path, value *int32, least, most int32) {
 	if value != nil && (*value < least || *value > most) {
 		c.errs = append(c.errs, field.Invalid(path, *value, fmt.Sprintf("write a number from %d to %d", least, most)))
 	}
 }
 
-func (c *checker) duration(path *field.Path, text *v1alpha1.Duration) time.Duration {
+func (c *checker) duration(path *field.Path, text *v1alpha1.Duration) {
 	if text == nil {
-		return 0
+		return
 	}
-	duration, err := ParseDuration(*text)
-	if err != nil {
+	if _, err := ParseDuration(*text); err != nil {
 		c.errs = append(c.errs, field.Invalid(path, string(*text), err.Error()))
 	}
-	return duration
 }
 
-func (c *checker) positiveDuration(path *field.Path, text *v1alpha1.Duration) time.Duration {
+func (c *checker) positiveDuration(path *field.Path, text *v1alpha1.Duration) {
 	if text != nil {
 		c.require(DurationOr(text, time.Second) != 0, path, string(*text), "write a duration above zero, such as 1s")
 	}
-	return c.duration(path, text)
+	c.duration(path, text)
 }
 
 // oneOf checks an enum that may be absent.

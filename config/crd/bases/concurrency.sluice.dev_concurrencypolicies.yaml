@@ -150,8 +150,8 @@ spec:
                 properties:
                   timeout:
                     description: |-
-                      timeout cancels the context of a call that has run this long, such as 1h. It applies to
-                      calls that start after it is set. If nothing sets it, there is no timeout.
+                      timeout cancels the context of a call that has run this long, such as 1h. It reaches calls
+                      that already run. If nothing sets it, there is no timeout.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -176,6 +176,35 @@ spec:
                 x-kubernetes-validations:
                 - message: set timeout or whenFull, or remove async
                   rule: has(self.timeout) || has(self.whenFull)
+              autoConcurrency:
+                description: |-
+                  autoConcurrency looks for the smallest concurrency that gives the most successful reconciles,
+                  and follows it as it moves. It and maxConcurrentReconciles are one setting for precedence: the
+                  strongest policy that sets either decides.
+                properties:
+                  max:
+                    description: max is the most reconciles that may run at once,
+                      from 1 to 10000. A ceiling in the code still holds.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number from 1 to 10000
+                      rule: self >= 1 && self <= 10000
+                  min:
+                    description: min is the least that the limit is lowered to, from
+                      1 to 10000. If absent, it is 1.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number from 1 to 10000
+                      rule: self >= 1 && self <= 10000
+                required:
+                - max
+                type: object
+                x-kubernetes-validations:
+                - fieldPath: .min
+                  message: min is over max; lower min or raise max
+                  rule: '!has(self.min) || self.min <= self.max'
               backoff:
                 description: backoff tunes the retries of failed reconciles and async
                   calls. Each field is inherited on its own.
@@ -225,6 +254,20 @@ spec:
                         500ms, 30s, 5m or 1h30m
                       rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
                         && duration(self) <= duration('24h')
+                  maxRetryAfter:
+                    description: |-
+                      maxRetryAfter is the longest wait that a Throttled error may ask for, such as 10m. It also
+                      shortens a wait that has begun.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration above zero, such as 10m
+                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        || duration(self) > duration('0s')
+                    - message: write a duration of at most 24h with a unit, such as
+                        500ms, 30s, 5m or 1h30m
+                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) <= duration('24h')
                   quietConflicts:
                     description: |-
                       quietConflicts treats the API server's 409 Conflict like a Busy error.
@@ -239,11 +282,50 @@ spec:
                     x-kubernetes-validations:
                     - message: write a number from 0 to 10000
                       rule: self >= 0 && self <= 10000
+                  retryRate:
+                    description: |-
+                      retryRate bounds retries over all objects of a controller. First tries and events do not
+                      count. If nothing sets it, there is no such bound.
+                    properties:
+                      burst:
+                        description: burst is how many may go at once after a lull,
+                          from 1 to 1000000. If absent, it is count.
+                        format: int32
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: write a number from 1 to 1000000
+                          rule: self >= 1 && self <= 1000000
+                      count:
+                        description: count is how many are allowed in each period,
+                          from 1 to 1000000.
+                        format: int32
+                        type: integer
+                        x-kubernetes-validations:
+                        - message: 'write a number from 1 to 1000000; to stop all
+                            work, set paused: true'
+                          rule: self >= 1 && self <= 1000000
+                      per:
+                        description: per is the period, such as 1m. If absent, it
+                          is 1s.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a duration above zero, such as 1s or 1m
+                          rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                            || duration(self) > duration('0s')
+                        - message: write a duration of at most 24h with a unit, such
+                            as 500ms, 30s, 5m or 1h30m
+                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                            && duration(self) <= duration('24h')
+                    required:
+                    - count
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: 'set a field, such as maxDelay: 1m, or remove backoff'
                   rule: has(self.baseDelay) || has(self.maxDelay) || has(self.jitterPercent)
                     || has(self.quietRetries) || has(self.quietConflicts) || has(self.interruptedBy)
+                    || has(self.retryRate) || has(self.maxRetryAfter)
                 - fieldPath: .maxDelay
                   message: 'baseDelay needs maxDelay beside it; add one, such as maxDelay:
                     5m'
@@ -409,11 +491,54 @@ spec:
                   paused stops every start, finalizers included. Events keep queueing and running work finishes.
                   false overrides a weaker policy's pause.
                 type: boolean
+              polling:
+                description: |-
+                  polling puts periodic requeues behind events, and can space and spread them.
+                  Write polling: {} to only put them behind events.
+                properties:
+                  interval:
+                    description: |-
+                      interval replaces the delay of each poll, up or down, such as 10m. That includes a RequeueAfter
+                      that is a deadline. If absent, the code's delay holds.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration above zero, such as 10m, or remove
+                        interval to keep the code's delay
+                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        || duration(self) > duration('0s')
+                    - message: write a duration of at most 24h with a unit, such as
+                        500ms, 30s, 5m or 1h30m
+                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) <= duration('24h')
+                  jitterPercent:
+                    description: |-
+                      jitterPercent spreads each poll's delay by up to this much either way, from 0 to 100.
+                      If absent, it is 0.
+                    format: int32
+                    type: integer
+                    x-kubernetes-validations:
+                    - message: write a number from 0 to 100
+                      rule: self >= 0 && self <= 100
+                  threshold:
+                    description: |-
+                      threshold is the shortest RequeueAfter that is a poll. A shorter one is a next step, and is left
+                      alone. If absent, it is 10s.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a duration of at most 24h with a unit, such as
+                        500ms, 30s, 5m or 1h30m
+                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                        && duration(self) <= duration('24h')
+                type: object
               priority:
                 description: |-
                   priority decides between policies that set the same thing: the higher wins, then the
                   narrower target, then the older policy, then the name. If absent, it is 0.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               rateLimit:
                 description: rateLimit bounds how often reconciles start, whatever
@@ -451,6 +576,22 @@ spec:
                 required:
                 - count
                 type: object
+              reconcileTimeout:
+                description: |-
+                  reconcileTimeout cancels the context of a reconcile that has run this long, such as 2m, and
+                  the object is retried with backoff. It reaches reconciles that already run. If the code has a
+                  timeout of its own, the shorter holds.
+                maxLength: 32
+                x-kubernetes-int-or-string: true
+                x-kubernetes-validations:
+                - message: 'write a duration above zero, such as 2m; for no timeout,
+                    write unset: [reconcileTimeout]'
+                  rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                    || duration(self) > duration('0s')
+                - message: write a duration of at most 24h with a unit, such as 500ms,
+                    30s, 5m or 1h30m
+                  rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                    && duration(self) <= duration('24h')
               target:
                 description: target selects the controllers that the policy governs.
                 properties:
@@ -560,6 +701,11 @@ spec:
                   - adaptive
                   - tenancy
                   - budget
+                  - autoConcurrency
+                  - reconcileTimeout
+                  - polling
+                  - backoff.retryRate
+                  - backoff.maxRetryAfter
                   maxLength: 64
                   type: string
                 maxItems: 32
@@ -574,6 +720,7 @@ spec:
               rule: has(self.paused) || has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync)
                 || has(self.debounce) || has(self.minInterval) || has(self.rateLimit)
                 || has(self.apiRateLimit) || has(self.adaptive) || has(self.tenancy)
+                || has(self.autoConcurrency) || has(self.reconcileTimeout) || has(self.polling)
                 || has(self.budget) || has(self.async) || has(self.backoff) || (has(self.unset)
                 && size(self.unset) > 0)
             - fieldPath: .unset
@@ -594,7 +741,12 @@ spec:
                 && has(self.backoff) && has(self.backoff.jitterPercent)) || (s ==
                 ''backoff.quietRetries'' && has(self.backoff) && has(self.backoff.quietRetries))
                 || (s == ''backoff.quietConflicts'' && has(self.backoff) && has(self.backoff.quietConflicts))
-                || (s == ''backoff.interruptedBy'' && has(self.backoff) && has(self.backoff.interruptedBy)))'
+                || (s == ''backoff.interruptedBy'' && has(self.backoff) && has(self.backoff.interruptedBy))
+                || (s == ''autoConcurrency'' && has(self.autoConcurrency)) || (s ==
+                ''reconcileTimeout'' && has(self.reconcileTimeout)) || (s == ''polling''
+                && has(self.polling)) || (s == ''backoff.retryRate'' && has(self.backoff)
+                && has(self.backoff.retryRate)) || (s == ''backoff.maxRetryAfter''
+                && has(self.backoff) && has(self.backoff.maxRetryAfter)))'
             - fieldPath: .adaptive.minConcurrency
               message: minConcurrency is over this policy's maxConcurrentReconciles
                 or maxInFlightAsync; lower it, or raise the limit
@@ -602,6 +754,15 @@ spec:
                 ((!has(self.maxConcurrentReconciles) || self.adaptive.minConcurrency
                 <= self.maxConcurrentReconciles) && (!has(self.maxInFlightAsync) ||
                 self.adaptive.minConcurrency <= self.maxInFlightAsync))'
+            - fieldPath: .adaptive.minConcurrency
+              message: minConcurrency is over autoConcurrency.max; lower it, or raise
+                the limit
+              rule: '!has(self.adaptive) || !has(self.adaptive.minConcurrency) ||
+                !has(self.autoConcurrency) || self.adaptive.minConcurrency <= self.autoConcurrency.max'
+            - fieldPath: .autoConcurrency
+              message: it takes the place of maxConcurrentReconciles; remove one of
+                the two
+              rule: '!has(self.autoConcurrency) || !has(self.maxConcurrentReconciles)'
           status:
             description: |-
               status says whether the policy is in force. Only the Sluice operator writes it; without the
@@ -712,11 +873,15 @@ spec:
                   matchedControllers is the number of controllers that the target selects. The replicas of an
                   operator count once. If absent, there are none.
                 format: int32
+                maximum: 2147483647
+                minimum: 0
                 type: integer
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.
                 format: int64
+                maximum: 1000000000000000
+                minimum: 0
                 type: integer
             type: object
         required:

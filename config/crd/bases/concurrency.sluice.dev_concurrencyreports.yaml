@@ -78,6 +78,8 @@ spec:
                       description: asyncInFlight is the number of async calls that
                         count towards it, over all tenants.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     limits:
                       description: limits are the budget's sums, in the shape of a
@@ -93,6 +95,8 @@ spec:
                       description: running is the number of reconciles that count
                         towards it, over all tenants.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     scope:
                       description: scope is Process, Tenant or Cluster.
@@ -104,6 +108,8 @@ spec:
                     waiting:
                       description: waiting is the number of keys that it holds back.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                   required:
                   - scope
@@ -185,6 +191,7 @@ spec:
                     description: request grows each time the process wants an answer,
                       and when claims come or go.
                     format: int64
+                    maximum: 1000000000000000
                     minimum: 0
                     type: integer
                 required:
@@ -199,6 +206,8 @@ spec:
                       description: ceiling is the most concurrency that the code allows.
                         If absent, it sets none.
                       format: int32
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                     defaults:
                       description: defaults are the code's own limits, in the shape
@@ -227,26 +236,36 @@ spec:
                           description: adaptiveAsync is what adaptive has lowered
                             maxInFlightAsync to. If absent, it is not lowered.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         adaptiveReconciles:
                           description: |-
                             adaptiveReconciles is what adaptive has lowered maxConcurrentReconciles to.
                             If absent, it is not lowered.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         asyncInFlight:
                           description: asyncInFlight is the number of async calls
                             that run.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         asyncOverdue:
                           description: asyncOverdue is the number of those that have
                             outlived their timeout.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         running:
                           description: running is the number of reconciles that run.
                           format: int32
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                         waiting:
                           description: waiting counts the keys that wait, by reason.
@@ -263,6 +282,8 @@ spec:
                               count:
                                 description: count is the number of keys.
                                 format: int32
+                                maximum: 2147483647
+                                minimum: 0
                                 type: integer
                               reason:
                                 description: reason is what they wait for.
@@ -367,6 +388,8 @@ spec:
                     generation:
                       description: generation is the policy's generation.
                       format: int64
+                      maximum: 1000000000000000
+                      minimum: 0
                       type: integer
                     name:
                       description: name is the policy's name.
@@ -432,6 +455,8 @@ spec:
                     generation:
                       description: generation is the policy's generation.
                       format: int64
+                      maximum: 1000000000000000
+                      minimum: 0
                       type: integer
                     message:
                       description: message says what is wrong with it.
@@ -473,6 +498,8 @@ spec:
                 description: request is the last spec.clusterBudgets.request that
                   was answered.
                 format: int64
+                maximum: 1000000000000000
+                minimum: 0
                 type: integer
               revision:
                 description: revision changes whenever shares does.
@@ -498,6 +525,8 @@ spec:
                       description: limit is the whole sum that the amount was cut
                         from.
                       format: int64
+                      maximum: 1000000000000000
+                      minimum: 0
                       type: integer
                     reserved:
                       description: |-

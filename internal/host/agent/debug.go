@@ -9,34 +9,30 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/policy"
 )
 
 const debugPath = "/debug/sluice"
 
-// explanations say what a reason means, and which setting controls it.
-var explanations = [limiter.Reasons]struct {
-	text    string
-	setting v1alpha1.Setting
-}{
-	limiter.Startup:      {"the controller waits for its caches or for the first list of policies", ""},
-	limiter.Shutdown:     {"the manager is stopping", ""},
-	limiter.Paused:       {"the controller is paused", v1alpha1.SettingPaused},
-	limiter.Concurrency:  {"every reconcile slot is taken", v1alpha1.SettingMaxConcurrentReconciles},
-	limiter.Adaptive:     {"the limit was lowered after throttling", v1alpha1.SettingAdaptive},
-	limiter.RateLimit:    {"the rate limit has no token left", v1alpha1.SettingRateLimit},
-	limiter.OverBudget:   {"a budget is used up", ""},
-	limiter.Throttled:    {"a service has asked its tenant to wait", ""},
-	limiter.AsyncSlot:    {"every async slot is taken", v1alpha1.SettingMaxInFlightAsync},
-	limiter.InBackoff:    {"it failed, and will be retried", v1alpha1.SettingMaxDelay},
-	limiter.Busy:         {"something was busy, and it will be retried quietly", v1alpha1.SettingMaxDelay},
-	limiter.SpecChange:   {"it failed, and only an edit of its spec ends the wait early", v1alpha1.SettingInterruptedBy},
-	limiter.Debounce:     {"its events have not gone quiet", v1alpha1.SettingDebounce},
-	limiter.MinInterval:  {"its last start was too recent", v1alpha1.SettingMinInterval},
-	limiter.Scheduled:    {"its reconciler asked for a later run", ""},
-	limiter.OwnReconcile: {"it runs again when the present run ends", ""},
+// explanations say what a reason means.
+var explanations = [limiter.Reasons]string{
+	limiter.Startup:      "the controller waits for its caches or for the first list of policies",
+	limiter.Shutdown:     "the manager is stopping",
+	limiter.Paused:       "the controller is paused",
+	limiter.Concurrency:  "every reconcile slot is taken",
+	limiter.Adaptive:     "the limit was lowered after throttling",
+	limiter.RateLimit:    "the rate limit has no token left",
+	limiter.OverBudget:   "a budget is used up",
+	limiter.Throttled:    "a service has asked its tenant to wait",
+	limiter.AsyncSlot:    "every async slot is taken",
+	limiter.InBackoff:    "it failed, and will be retried",
+	limiter.Busy:         "something was busy, and it will be retried quietly",
+	limiter.SpecChange:   "it failed, and only an edit of its spec ends the wait early",
+	limiter.Debounce:     "its events have not gone quiet",
+	limiter.MinInterval:  "its last start was too recent",
+	limiter.Scheduled:    "its reconciler asked for a later run",
+	limiter.OwnReconcile: "it runs again when the present run ends",
 }
 
 // debugPage answers "why is this object not being reconciled?" in plain text. Names are quoted, so
@@ -118,8 +114,8 @@ func (t *textPage) describeObject(m *member, object types.NamespacedName) {
 }
 
 func (t *textPage) describeWait(m *member, status *limiter.KeyStatus) {
-	explanation := explanations[status.Reason]
-	t.line("  It waits (%s): %s.", waitReasons[status.Reason], explanation.text)
+	reason := waitReasons[status.Reason]
+	t.line("  It waits (%s): %s.", reason, explanations[status.Reason])
 	if !status.Until.IsZero() {
 		t.line("  It is due in %s.", time.Until(status.Until).Round(time.Millisecond))
 	}
@@ -127,7 +123,7 @@ func (t *textPage) describeWait(m *member, status *limiter.KeyStatus) {
 		t.line("  The budget is from %s.", describeSource(m.plan.budgetPolicy(status.BudgetID)))
 	}
 	for _, value := range policy.Values(&m.plan.resolution.Limits) {
-		if value.Setting == explanation.setting {
+		if value.Setting == policy.SettingBehind(reason) {
 			t.line("  %s", m.describeSetting(value))
 		}
 	}

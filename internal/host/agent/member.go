@@ -123,12 +123,12 @@ func (a *Agent) sample(m *member) metrics.Sample {
 
 	load := current.load()
 	return metrics.Sample{
-		Started: m.controller.Queue() != nil,
-		FIFO:    m.controller.FIFO(),
-		Limits:  current.plan.limits,
-		APIRate: current.plan.needs.APIRate.PerSecond,
-		Load:    load,
-		Waiting: current.waiting(&load),
+		Started:  m.controller.Queue() != nil,
+		FIFO:     m.controller.FIFO(),
+		Limits:   current.plan.limits,
+		Settings: current.plan.resolution.Limits,
+		Load:     load,
+		Waiting:  current.waiting(&load),
 	}
 }
 

@@ -12,12 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-const (
-	defaultQuietRetries = 20
-	// defaultQuietPeriods is debounce's maxWait, in quiet periods.
-	defaultQuietPeriods = 10
-)
-
 // plan is what the policies mean for one controller, in the scheduler's terms.
 type plan struct {
 	resolution policy.Resolution
@@ -81,12 +75,11 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 		Paused:         ptr.Deref(resolved.Paused, false),
 		HoldQueue:      async.WhenFull == v1alpha1.WhenFullHoldQueue,
 		CallTimeout:    policy.DurationOr(async.Timeout, 0),
-		QuietRetries:   int(ptr.Deref(backoff.QuietRetries, defaultQuietRetries)),
+		QuietRetries:   int(ptr.Deref(backoff.QuietRetries, policy.DefaultQuietRetries)),
 		QuietConflicts: ptr.Deref(backoff.QuietConflicts, false),
 	}
 	if debounce := resolved.Debounce; debounce != nil {
-		limits.QuietPeriod = policy.DurationOr(&debounce.QuietPeriod, 0)
-		limits.MaxWait = policy.DurationOr(debounce.MaxWait, defaultQuietPeriods*limits.QuietPeriod)
+		limits.QuietPeriod, limits.MaxWait = policy.DebounceOf(debounce)
 	}
 	if resolved.Adaptive != nil {
 		limits.AdaptiveFloor = int(ptr.Deref(resolved.Adaptive.MinConcurrency, 1))

@@ -4,6 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 const (
@@ -74,32 +75,20 @@ func (collector) Collect(to chan<- prometheus.Metric) {
 }
 
 func (c *Controller) collectLimits(values gauges, sample *Sample) {
-	limits := &sample.Limits
-	values.keepGreatest(pausedDesc, number(limits.Paused), c.operator, c.name)
-	values.keepGreatest(limitDesc, float64(limits.QuietRetries), c.operator, c.name, "backoff_quiet_retries")
-	for name, capacity := range map[string]float64{
-		"max_concurrent_reconciles": float64(limits.MaxReconciles),
-		"max_in_flight_async":       float64(limits.MaxCalls),
-		"rate_per_second":           limits.Rate.PerSecond,
-		"api_rate_per_second":       sample.APIRate,
-		"adaptive_reconciles":       float64(sample.Load.AdaptiveReconciles),
-		"adaptive_async":            float64(sample.Load.AdaptiveCalls),
-	} {
-		if capacity > 0 {
-			values.add(limitDesc, capacity, c.operator, c.name, name)
+	values.keepGreatest(pausedDesc, number(sample.Limits.Paused), c.operator, c.name)
+	for _, gauge := range policy.Gauges(&sample.Settings) {
+		if gauge.Summed {
+			values.add(limitDesc, gauge.Value, c.operator, c.name, gauge.Name)
+		} else {
+			values.keepGreatest(limitDesc, gauge.Value, c.operator, c.name, gauge.Name)
 		}
 	}
-	for name, value := range map[string]float64{
-		"async_timeout_seconds":         limits.CallTimeout.Seconds(),
-		"backoff_base_delay_seconds":    limits.Backoff.BaseDelay.Seconds(),
-		"backoff_max_delay_seconds":     limits.Backoff.MaxDelay.Seconds(),
-		"backoff_jitter_percent":        limits.Backoff.Jitter * 100,
-		"debounce_quiet_period_seconds": limits.QuietPeriod.Seconds(),
-		"debounce_max_wait_seconds":     limits.MaxWait.Seconds(),
-		"min_interval_seconds":          limits.MinInterval.Seconds(),
+	for name, lowered := range map[string]int{
+		"adaptive_reconciles": sample.Load.AdaptiveReconciles,
+		"adaptive_async":      sample.Load.AdaptiveCalls,
 	} {
-		if value > 0 {
-			values.keepGreatest(limitDesc, value, c.operator, c.name, name)
+		if lowered > 0 {
+			values.add(limitDesc, float64(lowered), c.operator, c.name, name)
 		}
 	}
 }

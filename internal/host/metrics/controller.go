@@ -15,11 +15,12 @@ type Sample struct {
 	// Started is false on a standby replica, where a stock controller has no series either.
 	Started bool
 	// FIFO is true for a queue without priorities.
-	FIFO    bool
-	Limits  limiter.Limits
-	APIRate float64
-	Load    limiter.Load
-	Waiting []v1alpha1.WaitingKeys
+	FIFO bool
+	// Settings are the limits in force, and Limits the same in the scheduler's terms.
+	Settings v1alpha1.Limits
+	Limits   limiter.Limits
+	Load     limiter.Load
+	Waiting  []v1alpha1.WaitingKeys
 }
 
 // Controller publishes the series of one governed controller.
