@@ -106,17 +106,6 @@ func (s *state) resolveOver(target v1alpha1.Target, policies []*policy.Policy) [
 	return resolutions
 }
 
-// codeBudget returns the budget that a process's code sets, unless a policy has replaced it.
-// The report does not say which controllers share it, so all are taken to.
-func codeBudget(process *v1alpha1.ConcurrencyReport) *v1alpha1.Budget {
-	for _, budget := range process.Spec.Budgets {
-		if budget.Policy == "" {
-			return budgetOf(budget.Scope, &budget.Limits.Limits)
-		}
-	}
-	return nil
-}
-
 func budgetOf(scope v1alpha1.BudgetScope, sums *v1alpha1.Limits) *v1alpha1.Budget {
 	return &v1alpha1.Budget{
 		Scope:                   scope,

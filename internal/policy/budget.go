@@ -20,6 +20,9 @@ type BudgetDecision struct {
 	Key BudgetKey
 	// Budget is the budget in force. It is nil when the winner unsets one that the code lacks.
 	Budget *v1alpha1.Budget
+	// Name is that of the code's budget while it is in force. A policy's has none, so it replaces
+	// the budgets of all names with one.
+	Name string
 }
 
 // ScopeOf returns a budget's scope, with the default filled in.
@@ -37,7 +40,7 @@ func decideBudgets(strongestFirst []*Policy, controller *Controller) []BudgetDec
 	var decisions []BudgetDecision
 	if budget := controller.DefaultBudget; budget != nil {
 		key := BudgetKey{DefaultBudgetTarget(controller.Operator), ScopeOf(budget)}
-		decisions = append(decisions, BudgetDecision{Key: key, Budget: budget})
+		decisions = append(decisions, BudgetDecision{Key: key, Budget: budget, Name: controller.DefaultBudgetName})
 	}
 	for _, p := range strongestFirst {
 		if p.Spec.Budget == nil {
@@ -63,7 +66,7 @@ func (d *BudgetDecision) decide(strongestFirst []*Policy) {
 		}
 	}
 	if d.Winner != nil && !d.Unset {
-		d.Budget = d.Winner.Spec.Budget
+		d.Budget, d.Name = d.Winner.Spec.Budget, ""
 	}
 }
 

@@ -56,6 +56,8 @@ type Controller struct {
 	Defaults v1alpha1.Limits
 	// DefaultBudget is the code's own budget, below every policy. It may be nil.
 	DefaultBudget *v1alpha1.Budget
+	// DefaultBudgetName keeps DefaultBudget apart from the code's budgets of other names.
+	DefaultBudgetName string
 	// Ceiling caps maxConcurrentReconciles. Zero is no cap.
 	Ceiling int32
 }

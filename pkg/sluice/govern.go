@@ -105,7 +105,7 @@ func specOf[request comparable](
 		s.defaults.MaxConcurrentReconciles = ptr.To(int32(min(options.MaxConcurrentReconciles, math.MaxInt32)))
 	}
 	return governed.Spec[request]{
-		Identity: policy.Controller{Kind: kind, Defaults: s.defaults, DefaultBudget: s.budget, Ceiling: s.ceiling},
+		Identity: policy.Controller{Kind: kind, Defaults: s.defaults, DefaultBudget: s.budget, DefaultBudgetName: s.budgetName, Ceiling: s.ceiling},
 		Tenant:   s.tenant,
 		Options:  options,
 	}, nil

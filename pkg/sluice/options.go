@@ -15,10 +15,11 @@ import (
 type Option func(*settings) error
 
 type settings struct {
-	defaults v1alpha1.Limits
-	budget   *v1alpha1.Budget
-	ceiling  int32
-	tenant   func(client.Object) string
+	defaults   v1alpha1.Limits
+	budget     *v1alpha1.Budget
+	budgetName string
+	ceiling    int32
+	tenant     func(client.Object) string
 }
 
 func settingsOf(options []Option) (settings, error) {
@@ -50,6 +51,13 @@ func WithDefaults(limits v1alpha1.Limits) Option {
 // A policy replaces it with a budget of the same scope whose target is
 // {group: "*", kind: "*", operator: <this operator's name>}.
 func WithBudget(budget v1alpha1.Budget) Option {
+	return WithNamedBudget("", budget)
+}
+
+// WithNamedBudget is [WithBudget] for a manager with several groups of controllers: those that pass
+// the same name share a budget. A controller is in one group. A policy replaces the budgets of all
+// the groups with its one.
+func WithNamedBudget(name string, budget v1alpha1.Budget) Option {
 	return func(s *settings) error {
 		if errs := policy.ValidateBudget(&budget); len(errs) > 0 {
 			return fmt.Errorf("sluice.WithBudget: %w", errs.ToAggregate())
@@ -57,7 +65,7 @@ func WithBudget(budget v1alpha1.Budget) Option {
 		if budget.Scope == v1alpha1.ScopeCluster {
 			return errors.New("sluice.WithBudget: only a ConcurrencyPolicy can set scope Cluster; in code, use Process or Tenant")
 		}
-		s.budget = budget.DeepCopy()
+		s.budget, s.budgetName = budget.DeepCopy(), name
 		return nil
 	}
 }

@@ -50,8 +50,8 @@ type Agent struct {
 	// mu guards the fields below. It is never held during a call into a controller or the scheduler.
 	mu      sync.Mutex
 	members []*member
-	// codeBudgets are the budgets set in code, at most one for each scope.
-	codeBudgets map[v1alpha1.BudgetScope]*v1alpha1.Budget
+	// codeBudgets are the budgets set in code, at most one for each name and scope.
+	codeBudgets map[codeBudgetKey]*v1alpha1.Budget
 	// applied are the policies behind the members' limits.
 	applied policySet
 }
@@ -80,7 +80,7 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 		changed:     newSignal(),
 		fatal:       make(chan error, 1),
 		leaseEnded:  make(chan struct{}),
-		codeBudgets: map[v1alpha1.BudgetScope]*v1alpha1.Budget{},
+		codeBudgets: map[codeBudgetKey]*v1alpha1.Budget{},
 	}
 	a.policies = newPolicyWatch(client, a.log, a.changed)
 	a.reporter = newReporter(client, a.log, options, a.Snapshot)

@@ -85,15 +85,21 @@ func (a *Agent) Leave(controller Controller) {
 	}
 }
 
-// ShareBudget checks that a budget set in code agrees with those of the manager's other controllers.
-func (a *Agent) ShareBudget(budget *v1alpha1.Budget) error {
+type codeBudgetKey struct {
+	name  string
+	scope v1alpha1.BudgetScope
+}
+
+// ShareBudget checks that a budget set in code agrees with those of the same name that the
+// manager's other controllers have.
+func (a *Agent) ShareBudget(name string, budget *v1alpha1.Budget) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	scope := policy.ScopeOf(budget)
-	if other := a.codeBudgets[scope]; other != nil && !equality.Semantic.DeepEqual(policy.BudgetLimits(other), policy.BudgetLimits(budget)) {
-		return errors.New("another controller of this manager has a different budget of this scope: they share one, so pass the same to each")
+	key := codeBudgetKey{name, policy.ScopeOf(budget)}
+	if other := a.codeBudgets[key]; other != nil && !equality.Semantic.DeepEqual(policy.BudgetLimits(other), policy.BudgetLimits(budget)) {
+		return errors.New("another controller of this manager has a different budget of this scope: they share one, so pass the same to each, or keep them apart with WithNamedBudget and two names")
 	}
-	a.codeBudgets[scope] = budget
+	a.codeBudgets[key] = budget
 	return nil
 }
 

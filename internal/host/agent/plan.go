@@ -43,7 +43,7 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 		sums := policy.BudgetLimits(decision.Budget)
 		p.budgets = append(p.budgets, decision)
 		p.limits.Budgets = append(p.limits.Budgets, limiter.Budget{
-			ID: fmt.Sprintf("%q", decision.Key), PerTenant: perTenant, Capacity: capacityOf(&sums),
+			ID: fmt.Sprintf("%q", decision.Key) + decision.Name, PerTenant: perTenant, Capacity: capacityOf(&sums),
 		})
 	}
 	return p

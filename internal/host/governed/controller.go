@@ -78,7 +78,7 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 		return nil, err
 	}
 	if budget := spec.Identity.DefaultBudget; budget != nil {
-		if err := a.ShareBudget(budget); err != nil {
+		if err := a.ShareBudget(spec.Identity.DefaultBudgetName, budget); err != nil {
 			return nil, fmt.Errorf("sluice.WithBudget: %w", err)
 		}
 	}
