@@ -64,7 +64,7 @@ func (s *survey) addController(id *controllerID, replicas []replica, policies []
 	outcomes := map[*policy.Policy]outcome{}
 	var shared *expectation
 	for _, r := range replicas {
-		controller := policy.ControllerOf(s.operator, r.controller)
+		controller := policy.ControllerOf(r.process.ConcurrencyReport, r.controller)
 		if shared == nil || shared.kind != controller.Kind || shared.ceiling != controller.Ceiling {
 			shared = expect(policies, &controller, now)
 			s.byKind[id.kind] = append(s.byKind[id.kind], policy.Controller{Operator: s.operator, Name: id.name, Kind: controller.Kind})

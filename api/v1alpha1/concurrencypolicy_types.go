@@ -18,6 +18,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].reason`
 // +kubebuilder:printcolumn:name="Controllers",type=integer,JSONPath=`.status.matchedControllers`,priority=1
 // +kubebuilder:printcolumn:name="Operator",type=string,JSONPath=`.spec.target.operator`,priority=1
+// +kubebuilder:printcolumn:name="Objects",type=string,JSONPath=`.spec.target.objects`,priority=1
 // +kubebuilder:printcolumn:name="Budget",type=string,JSONPath=`.spec.budget`,priority=1
 // +kubebuilder:printcolumn:name="Priority",type=integer,JSONPath=`.spec.priority`,priority=1
 // +kubebuilder:printcolumn:name="Expires",type=string,JSONPath=`.spec.expiresAt`,priority=1
@@ -46,6 +47,7 @@ type ConcurrencyPolicy struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.adaptive) || !has(self.adaptive.minConcurrency) || ((!has(self.maxConcurrentReconciles) || self.adaptive.minConcurrency <= self.maxConcurrentReconciles) && (!has(self.maxInFlightAsync) || self.adaptive.minConcurrency <= self.maxInFlightAsync))",fieldPath=".adaptive.minConcurrency",message="minConcurrency is over this policy's maxConcurrentReconciles or maxInFlightAsync; lower it, or raise the limit"
 // +kubebuilder:validation:XValidation:rule="!has(self.adaptive) || !has(self.adaptive.minConcurrency) || !has(self.autoConcurrency) || self.adaptive.minConcurrency <= self.autoConcurrency.max",fieldPath=".adaptive.minConcurrency",message="minConcurrency is over autoConcurrency.max; lower it, or raise the limit"
 // +kubebuilder:validation:XValidation:rule="!has(self.autoConcurrency) || !has(self.maxConcurrentReconciles)",fieldPath=".autoConcurrency",message="it takes the place of maxConcurrentReconciles; remove one of the two"
+// +kubebuilder:validation:XValidation:rule="!has(self.target.objects) || !(has(self.autoConcurrency) || has(self.reconcileTimeout) || has(self.async) || has(self.backoff) || has(self.debounce) || has(self.minInterval) || has(self.polling) || has(self.apiRateLimit) || has(self.adaptive) || has(self.tenancy) || has(self.budget) || (has(self.unset) && self.unset.exists(s, !(s in ['paused', 'maxConcurrentReconciles', 'maxInFlightAsync', 'rateLimit']))))",fieldPath=".target.objects",message="a policy with objects may set only paused, maxConcurrentReconciles, maxInFlightAsync and rateLimit; move the other settings to a policy without objects"
 type ConcurrencyPolicySpec struct {
 	// target selects the controllers that the policy governs.
 	// +required
@@ -111,11 +113,25 @@ type Target struct {
 	// +kubebuilder:validation:XValidation:rule="self != '*'",message="remove operator to match any"
 	Operator string `json:"operator,omitempty"`
 
+	// operatorNamespace is the namespace of the operator's ConcurrencyReport, which is where it runs.
+	// It tells installations of one operator apart, and selects no objects. If absent, any matches.
+	// +optional
+	// +kubebuilder:validation:MaxLength=63
+	// +kubebuilder:validation:XValidation:rule=`self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')`,message="write one namespace's exact name, such as team-a-system, or remove operatorNamespace to match any"
+	OperatorNamespace string `json:"operatorNamespace,omitempty"`
+
 	// controller is the name of the controller, as its metrics give it. If absent, any matches.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:XValidation:rule="self != '*'",message="remove controller to match any"
 	Controller string `json:"controller,omitempty"`
+
+	// objects narrows the policy to some of the kind's objects. It may then set only paused, which
+	// is decided for each object, and maxConcurrentReconciles, maxInFlightAsync and rateLimit, which
+	// cap the selected objects together and never raise the controller's own limits.
+	// If absent, the policy is for whole controllers.
+	// +optional
+	Objects *ObjectSelector `json:"objects,omitempty"`
 }
 
 // ConcurrencyPolicyStatus says whether a policy is in force, and where.

@@ -228,6 +228,12 @@ type ControllerReport struct {
 	// +kubebuilder:validation:MaxItems=64
 	Sources []LimitSource `json:"sources,omitempty"`
 
+	// objectSources name the policies with target.objects that decide something here, and what.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	ObjectSources []LimitSource `json:"objectSources,omitempty"`
+
 	// unsupported are settings that were asked for and cannot work in this controller.
 	// +optional
 	// +listType=atomic

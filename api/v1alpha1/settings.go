@@ -32,3 +32,11 @@ const (
 	SettingTenancy                 Setting = "tenancy"
 	SettingBudget                  Setting = "budget"
 )
+
+// These are the parts of a target that a report can list as unsupported.
+const (
+	// SettingObjects means that the controller ignores every policy with target.objects.
+	SettingObjects Setting = "target.objects"
+	// SettingObjectSelector means that it ignores those that select by label.
+	SettingObjectSelector Setting = "target.objects.selector"
+)

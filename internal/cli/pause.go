@@ -109,7 +109,7 @@ func (o *editOptions) planOverridingPauses(s *selection) *plan {
 // pauseOverrides returns the overrides within the target that set paused to the value.
 func (s *selection) pauseOverrides(paused bool) []override {
 	return slices.DeleteFunc(s.overrides(), func(o override) bool {
-		return o.slot != pauseSlot || valueOf(o.Spec.Paused) != paused || !covers(s.target, o.Spec.Target)
+		return o.slot != pauseSlot || valueOf(o.Spec.Paused) != paused || !policy.Covers(s.target, o.Spec.Target)
 	})
 }
 

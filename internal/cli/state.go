@@ -84,7 +84,7 @@ func (s *state) controllers(target v1alpha1.Target) []*governed {
 		budget := codeBudget(process)
 		for i := range process.Spec.Controllers {
 			report := &process.Spec.Controllers[i]
-			if controller := policy.ControllerOf(process.Spec.Operator, report); policy.Matches(&target, &controller) {
+			if controller := policy.ControllerOf(process, report); policy.Matches(&target, &controller) {
 				controller.DefaultBudget = budget
 				found = append(found, &governed{controller, process, report})
 			}
@@ -101,7 +101,7 @@ func (s *state) resolveOver(target v1alpha1.Target, policies []*policy.Policy) [
 		resolutions = append(resolutions, policy.Resolve(policies, &g.Controller, s.now))
 	}
 	if len(resolutions) == 0 {
-		return []policy.Resolution{policy.Resolve(policies, controllerLike(target), s.now)}
+		return []policy.Resolution{policy.Resolve(policies, policy.ControllerLike(target), s.now)}
 	}
 	return resolutions
 }

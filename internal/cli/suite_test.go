@@ -26,6 +26,7 @@ import (
 	"github.com/sluice/sluice/internal/cli"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/reporttest"
 )
 
 // These tests run the commands against a real API server. They write the reports themselves, to
@@ -176,15 +177,7 @@ func report(ctx context.Context, processes ...*v1alpha1.ConcurrencyReport) {
 		policies = append(policies, policy.FromObject(&object))
 	}
 	for _, p := range processes {
-		p.Spec.Policies = nil
-		for i := range p.Spec.Controllers {
-			c := &p.Spec.Controllers[i]
-			r := policy.Resolve(policies, ptr.To(policy.ControllerOf(p.Spec.Operator, c)), now)
-			c.Limits.Limits, c.Sources = r.Limits, r.Sources()
-			for _, matched := range r.Matched {
-				p.Spec.Policies = append(p.Spec.Policies, v1alpha1.AppliedPolicy{PolicyVersion: matched.PolicyVersion})
-			}
-		}
+		reporttest.Apply(p, policies, now)
 		write(ctx, p)
 	}
 }

@@ -199,21 +199,6 @@ func targetArguments(target v1alpha1.Target) string {
 	return text
 }
 
-// covers reports whether wide selects all that narrow can.
-func covers(wide, narrow v1alpha1.Target) bool {
-	return policy.Matches(&wide, controllerLike(narrow))
-}
-
-// controllerLike reads a target's wildcards and blanks as names, which only targets at least as
-// wide match.
-func controllerLike(target v1alpha1.Target) *policy.Controller {
-	return &policy.Controller{
-		Operator: target.Operator,
-		Name:     target.Controller,
-		Kind:     schema.GroupVersionKind{Group: target.Group, Version: target.Version, Kind: target.Kind},
-	}
-}
-
 func appendNew[T comparable](list []T, item T) []T {
 	if slices.Contains(list, item) {
 		return list

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 func (a *app) unsetCommand() *cobra.Command {
@@ -53,7 +54,7 @@ func planUnset(s *selection, settings []v1alpha1.Setting) (*plan, error) {
 		left := len(settingsOf(rest))
 		switch touched := left < len(settingsOf(o.Spec)); {
 		case o.Spec.Target != s.target:
-			if touched && (covers(s.target, o.Spec.Target) || covers(o.Spec.Target, s.target)) {
+			if touched && (policy.Covers(s.target, o.Spec.Target) || policy.Covers(o.Spec.Target, s.target)) {
 				others = append(others, sourceName(o.Name))
 			}
 		case touched && (left == 0 || o.Expired(s.now)):

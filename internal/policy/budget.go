@@ -2,6 +2,7 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -11,6 +12,12 @@ import (
 type BudgetKey struct {
 	Target v1alpha1.Target
 	Scope  v1alpha1.BudgetScope
+}
+
+// String is different for each key. A budget's target has no objects.
+func (k BudgetKey) String() string {
+	t := &k.Target
+	return fmt.Sprintf("%q", []string{t.Group, t.Kind, t.Version, t.Operator, t.Controller, t.OperatorNamespace, string(k.Scope)})
 }
 
 // BudgetDecision says which policy decides a budget. Winner is nil when only the code sets it.

@@ -3,18 +3,21 @@ package policy
 import (
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
 // Wildcard matches every group or every kind.
 const Wildcard = "*"
 
-// Matches reports whether the target selects the controller.
+// Matches reports whether the target selects the controller, or some of its objects.
 func Matches(target *v1alpha1.Target, controller *Controller) bool {
 	return (target.Kind == Wildcard || target.Kind == controller.Kind.Kind) &&
 		MatchesGroup(target.Group, controller.Kind.Group) &&
 		(target.Version == "" || target.Version == controller.Kind.Version) &&
 		(target.Operator == "" || target.Operator == controller.Operator) &&
+		(target.OperatorNamespace == "" || target.OperatorNamespace == controller.Namespace) &&
 		(target.Controller == "" || target.Controller == controller.Name)
 }
 
@@ -24,4 +27,20 @@ func MatchesGroup(pattern, group string) bool {
 		return strings.HasSuffix(group, suffix)
 	}
 	return pattern == group
+}
+
+// Covers reports whether wide selects all that narrow can.
+func Covers(wide, narrow v1alpha1.Target) bool {
+	return Matches(&wide, ControllerLike(narrow)) && coversObjects(wide.Objects, narrow.Objects)
+}
+
+// ControllerLike reads a target's wildcards and blanks as names, which only targets at least as
+// wide match.
+func ControllerLike(target v1alpha1.Target) *Controller {
+	return &Controller{
+		Operator:  target.Operator,
+		Namespace: target.OperatorNamespace,
+		Name:      target.Controller,
+		Kind:      schema.GroupVersionKind{Group: target.Group, Version: target.Version, Kind: target.Kind},
+	}
 }

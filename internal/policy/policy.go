@@ -49,8 +49,10 @@ func NextExpiry(policies []*Policy, now time.Time) (next time.Time, found bool) 
 // Controller is what the rules need to know of a governed controller.
 type Controller struct {
 	Operator string
-	Name     string
-	Kind     schema.GroupVersionKind
+	// Namespace is that of the operator's report.
+	Namespace string
+	Name      string
+	Kind      schema.GroupVersionKind
 
 	// Defaults are the code's own limits, below every policy.
 	Defaults v1alpha1.Limits
@@ -62,14 +64,15 @@ type Controller struct {
 	Ceiling int32
 }
 
-// ControllerOf returns the Controller that a report of the operator describes.
+// ControllerOf returns the Controller that an entry of a process's report describes.
 // A report does not say which controllers share the code's budget, so DefaultBudget is nil.
-func ControllerOf(operator string, report *v1alpha1.ControllerReport) Controller {
+func ControllerOf(process *v1alpha1.ConcurrencyReport, report *v1alpha1.ControllerReport) Controller {
 	return Controller{
-		Operator: operator,
-		Name:     report.Name,
-		Kind:     schema.GroupVersionKind{Group: report.Group, Version: report.Version, Kind: report.Kind},
-		Defaults: report.Defaults.Limits,
-		Ceiling:  report.Ceiling,
+		Operator:  process.Spec.Operator,
+		Namespace: process.Namespace,
+		Name:      report.Name,
+		Kind:      schema.GroupVersionKind{Group: report.Group, Version: report.Version, Kind: report.Kind},
+		Defaults:  report.Defaults.Limits,
+		Ceiling:   report.Ceiling,
 	}
 }

@@ -14,11 +14,16 @@ var precedence = []struct {
 	compare func(a, b *Policy) int
 }{
 	{"has a higher priority", func(a, b *Policy) int { return cmp.Compare(b.Spec.Priority, a.Spec.Priority) }},
+	{"selects objects", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil })},
 	{"names a controller", narrower(func(t *v1alpha1.Target) bool { return t.Controller != "" })},
 	{"names a kind", narrower(func(t *v1alpha1.Target) bool { return t.Kind != Wildcard })},
 	{"has a narrower group", func(a, b *Policy) int { return cmp.Compare(groupNarrowness(b), groupNarrowness(a)) }},
 	{"names an operator", narrower(func(t *v1alpha1.Target) bool { return t.Operator != "" })},
+	{"names the operator's namespace", narrower(func(t *v1alpha1.Target) bool { return t.OperatorNamespace != "" })},
 	{"names a version", narrower(func(t *v1alpha1.Target) bool { return t.Version != "" })},
+	{"selects by name", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Names != nil })},
+	{"selects by label", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Selector != nil })},
+	{"selects by namespace", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Namespaces != nil })},
 	{"is older", func(a, b *Policy) int { return a.Created.Compare(b.Created) }},
 	{"comes first by name", func(a, b *Policy) int { return strings.Compare(a.Name, b.Name) }},
 }

@@ -21,6 +21,11 @@ type Resolution struct {
 	Decisions []Decision
 	// Budgets has an entry for each target and scope that a policy or the code gives a budget.
 	Budgets []BudgetDecision
+	// ObjectRules has an entry for each policy with target.objects that limits or resumes something,
+	// the strongest first. Limits, Decisions and Budgets know nothing of such policies.
+	ObjectRules []ObjectRule
+	// ObjectDecisions has an entry for each target with objects, and each setting that it has a policy for.
+	ObjectDecisions []ObjectDecision
 }
 
 // Decision says which policy decides a setting.
@@ -42,11 +47,15 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 		}
 	}
 	slices.SortFunc(r.Matched, Compare)
+	wide := slices.DeleteFunc(slices.Clone(r.Matched), func(p *Policy) bool { return p.Spec.Target.Objects != nil })
+	if len(wide) < len(r.Matched) {
+		r.decideObjects(wide, controller)
+	}
 
 	for i := range Settings {
 		s := &Settings[i]
 		source := &controller.Defaults
-		if decision := decideSetting(s, r.Matched); decision.Setting == s.Name {
+		if decision := decideSetting(s, wide); decision.Setting == s.Name {
 			r.Decisions = append(r.Decisions, decision)
 			if !decision.Unset {
 				source = &decision.Winner.Spec.Limits
@@ -61,7 +70,7 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 	if limit, ceiling := r.Limits.MaxConcurrentReconciles, controller.Ceiling; ceiling > 0 && limit != nil && *limit > ceiling {
 		r.Limits.MaxConcurrentReconciles, r.Capped = &ceiling, true
 	}
-	r.Budgets = decideBudgets(r.Matched, controller)
+	r.Budgets = decideBudgets(wide, controller)
 	return r
 }
 
@@ -98,11 +107,16 @@ func (d *Decision) enter(p *Policy, sets bool) {
 
 // Sources groups the decided limits by their policy, as a report lists them.
 func (r *Resolution) Sources() []v1alpha1.LimitSource {
+	return sourcesOf(r.Decisions)
+}
+
+func sourcesOf(decisions []Decision) []v1alpha1.LimitSource {
 	var sources []v1alpha1.LimitSource
-	for _, decision := range r.Decisions {
-		i := slices.IndexFunc(sources, func(s v1alpha1.LimitSource) bool { return s.Policy == decision.Winner.Name })
-		if i < 0 {
-			i = len(sources)
+	positions := map[*Policy]int{}
+	for _, decision := range decisions {
+		i, listed := positions[decision.Winner]
+		if !listed {
+			i, positions[decision.Winner] = len(sources), len(sources)
 			sources = append(sources, v1alpha1.LimitSource{Policy: decision.Winner.Name})
 		}
 		sources[i].Settings = append(sources[i].Settings, decision.Setting)

@@ -21,7 +21,7 @@ const onBuckets = "target: {group: s3.aws.upbound.io, kind: Bucket}, "
 
 func buckets() *policy.Controller {
 	return &policy.Controller{
-		Operator: "provider", Name: "managed/bucket, kind=bucket",
+		Operator: "provider", Namespace: "team-a", Name: "managed/bucket, kind=bucket",
 		Kind:     schema.GroupVersionKind{Group: "s3.aws.upbound.io", Version: "v1", Kind: "Bucket"},
 		Defaults: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](2)},
 	}
@@ -63,6 +63,8 @@ func TestATargetSelectsByEachOfItsFields(t *testing.T) {
 		`group: "*", kind: "*", operator: provider`:                        true,
 		`group: "*", kind: "*", operator: other`:                           false,
 		`group: "*", kind: "*", controller: "managed/bucket, kind=bucket"`: true,
+		`group: "*", kind: "*", operatorNamespace: team-a`:                 true,
+		`group: "*", kind: "*", operatorNamespace: team-b`:                 false,
 		`group: "*", kind: "*", controller: managed/bucket`:                false,
 	} {
 		NewWithT(t).Expect(policy.Matches(&parse("p", "target: {"+target+"}").Spec.Target, buckets())).To(Equal(want), target)
@@ -74,12 +76,16 @@ func TestEachTieBreakerOutranksAllAfterIt(t *testing.T) {
 	// Each spec has one advantage over the next, which has every lesser one.
 	specs := []string{
 		`priority: 1, target: {group: "*", kind: "*"}`,
+		`target: {group: "*", kind: "*", objects: {names: [n1]}}`,
+		`target: {group: "*", kind: "*", objects: {selector: {matchLabels: {k: v}}}}`,
+		`target: {group: "*", kind: "*", objects: {namespaces: [n1]}}`,
 		`target: {group: "*", kind: "*", controller: c}`,
 		`target: {group: "*", kind: Bucket}`,
 		`target: {group: a.io, kind: "*"}`,
 		`target: {group: "*.aws.upbound.io", kind: "*"}`,
 		`target: {group: "*.upbound.io", kind: "*"}`,
 		`target: {group: "*", kind: "*", operator: o}`,
+		`target: {group: "*", kind: "*", operatorNamespace: n1}`,
 		`target: {group: "*", kind: "*", version: v1}`,
 		`target: {group: "*", kind: "*"}`,
 	}
@@ -97,8 +103,9 @@ func TestEachTieBreakerOutranksAllAfterIt(t *testing.T) {
 	g.Expect(policy.Compare(older, younger)).To(BeNumerically("<", 0))
 	g.Expect(policy.Compare(parse("a", specs[0]), older)).To(BeNumerically("<", 0))
 	g.Expect(append(reasons, policy.Advantage(older, younger), policy.Advantage(parse("a", specs[0]), older))).To(Equal([]string{
-		"has a higher priority", "names a controller", "names a kind", "has a narrower group", "has a narrower group",
-		"has a narrower group", "names an operator", "names a version", "is older", "comes first by name",
+		"has a higher priority", "selects by name", "selects by label", "selects objects",
+		"names a controller", "names a kind", "has a narrower group", "has a narrower group",
+		"has a narrower group", "names an operator", "names the operator's namespace", "names a version", "is older", "comes first by name",
 	}))
 }
 

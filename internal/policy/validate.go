@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -33,6 +34,9 @@ func Validate(spec *v1alpha1.ConcurrencyPolicySpec) field.ErrorList {
 	if spec.AutoConcurrency != nil && spec.MaxConcurrentReconciles != nil {
 		c.errs = append(c.errs, field.Forbidden(path.Child("autoConcurrency"),
 			"it takes the place of maxConcurrentReconciles; remove one of the two"))
+	}
+	if spec.Target.Objects != nil {
+		c.onlyObjectSettings(path, spec)
 	}
 	if spec.Budget != nil {
 		c.budget(path.Child("budget"), spec.Budget)
@@ -71,6 +75,29 @@ func (c *checker) target(path *field.Path, target *v1alpha1.Target) {
 		"write one kind as a manifest spells it, such as Deployment, or '*' for every kind")
 	c.require(versionSpelling.MatchString(target.Version), path.Child("version"), target.Version,
 		"write the version alone, such as v1 or v1beta1, or remove it to match any")
+	if target.OperatorNamespace != "" {
+		c.namespace(path.Child("operatorNamespace"), target.OperatorNamespace)
+	}
+	if target.Objects != nil {
+		c.objects(path.Child("objects"), target.Objects)
+	}
+}
+
+func (c *checker) onlyObjectSettings(path *field.Path, spec *v1alpha1.ConcurrencyPolicySpec) {
+	var misplaced []string
+	for i := range Settings {
+		if s := &Settings[i]; !s.ForObjects && (s.isSet(&spec.Limits) || s.unsetBy(spec)) {
+			misplaced = append(misplaced, string(s.Name))
+		}
+	}
+	if spec.Budget != nil || slices.Contains(spec.Unset, v1alpha1.SettingBudget) {
+		misplaced = append(misplaced, string(v1alpha1.SettingBudget))
+	}
+	if len(misplaced) > 0 {
+		c.errs = append(c.errs, field.Forbidden(path.Child("target", "objects"), fmt.Sprintf(
+			"a policy with objects may set only paused, maxConcurrentReconciles, maxInFlightAsync and rateLimit; move %s to a policy without objects",
+			strings.Join(misplaced, ", "))))
+	}
 }
 
 func (c *checker) limits(path *field.Path, l *v1alpha1.Limits) {

@@ -161,7 +161,7 @@ func (l *ledger) lacksClaims(p *policy.Policy, reports []*v1alpha1.ConcurrencyRe
 	return p == nil || slices.ContainsFunc(reports, func(report *v1alpha1.ConcurrencyReport) bool {
 		_, claimed := claimOn(l.sum, &report.Spec.ClusterBudgets)
 		return !claimed && slices.ContainsFunc(report.Spec.Controllers, func(c v1alpha1.ControllerReport) bool {
-			controller := policy.ControllerOf(report.Spec.Operator, &c)
+			controller := policy.ControllerOf(report, &c)
 			return policy.Matches(&p.Spec.Target, &controller)
 		})
 	})

@@ -45,7 +45,11 @@ func LimitsOf(p *policy.Policy) []Limit {
 		return nil
 	}
 	// Processes and operators of different versions must agree on this.
-	hash := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%s/%x/%x", target.Group, target.Kind, target.Version, target.Operator, target.Controller))
+	name := fmt.Appendf(nil, "%s/%s/%s/%x/%x", target.Group, target.Kind, target.Version, target.Operator, target.Controller)
+	if target.OperatorNamespace != "" {
+		name = fmt.Appendf(name, "/%s", target.OperatorNamespace)
+	}
+	hash := sha256.Sum256(name)
 
 	var limits []Limit
 	add := func(resource v1alpha1.BudgetResource, amount int64) {

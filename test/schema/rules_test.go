@@ -130,6 +130,7 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "target: {kind: Deployment, version: apps/v1}", "spec.target.version", "write the version alone"),
 	Entry(nil, "target: {kind: Pod, version: '*'}", "spec.target.version", "remove it to match any"),
 	Entry(nil, "target: {kind: Pod, namespace: a}", "spec.target.namespace", ""),
+	Entry(nil, "target: {kind: Pod, operatorNamespace: '*'}", "spec.target.operatorNamespace", "remove operatorNamespace to match any"),
 )
 
 var _ = It("refuses a duration that overflows", func(ctx SpecContext) {

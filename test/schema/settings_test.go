@@ -40,6 +40,18 @@ func policyWith(setting v1alpha1.Setting) *unstructured.Unstructured {
 	return nil
 }
 
+// expectWithObjects checks that the schema and the library give the same answer to a policy with objects.
+func expectWithObjects(ctx SpecContext, object *unstructured.Unstructured, allowed bool) {
+	GinkgoHelper()
+	answer := MatchError(ContainSubstring("a policy with objects may set only paused,"))
+	if allowed {
+		answer = Succeed()
+	}
+	_, err := policy.Decode(object)
+	Expect(err).To(answer)
+	Expect(try(ctx, object)).To(answer)
+}
+
 // The CEL rules and the enum of unset each list the settings by hand.
 var _ = Describe("The schema's lists of settings", func() {
 	for _, setting := range policy.Settings {
@@ -48,11 +60,18 @@ var _ = Describe("The schema's lists of settings", func() {
 			object := policyWith(setting.Name)
 			Expect(try(ctx, object)).To(Succeed(), "a policy may set it alone")
 
+			narrow := object.DeepCopy()
+			Expect(unstructured.SetNestedStringSlice(narrow.Object, []string{"shop"}, "spec", "target", "objects", "namespaces")).To(Succeed())
+			expectWithObjects(ctx, narrow, setting.ForObjects)
+
 			Expect(unstructured.SetNestedSlice(object.Object, unset, "spec", "unset")).To(Succeed())
 			Expect(try(ctx, object)).To(MatchError(ContainSubstring("a setting is both set and unset")))
 
 			object.Object["spec"] = map[string]any{"target": map[string]any{"kind": "Pod"}, "unset": unset}
 			Expect(try(ctx, object)).To(Succeed(), "a policy may unset it")
+
+			Expect(unstructured.SetNestedStringSlice(object.Object, []string{"shop"}, "spec", "target", "objects", "namespaces")).To(Succeed())
+			expectWithObjects(ctx, object, setting.ForObjects)
 		})
 	}
 })

@@ -37,7 +37,7 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
 		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, maxWaiting)
-		c.Unsupported = first(c.Unsupported, maxUnsupported)
+		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
 		for j := range c.Unsupported {
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
 		}
@@ -56,7 +56,7 @@ func abridge(spec *v1alpha1.ConcurrencyReportSpec) {
 	for i := len(spec.Controllers) - 1; i >= 0 && excess > 0; i-- {
 		c := &spec.Controllers[i]
 		excess -= sizeOf(c)
-		c.Defaults, c.Limits, c.Sources = v1alpha1.ReportedLimits{}, v1alpha1.ReportedLimits{}, nil
+		c.Defaults, c.Limits, c.Sources, c.ObjectSources = v1alpha1.ReportedLimits{}, v1alpha1.ReportedLimits{}, nil, nil
 		excess += sizeOf(c)
 	}
 	for last := len(spec.Controllers) - 1; last >= 0 && excess > 0; last-- {

@@ -18,12 +18,12 @@ const maxNamed = 3
 
 // runningController is a controller in a live report.
 type runningController struct {
-	operator string
+	process *v1alpha1.ConcurrencyReport
 	*v1alpha1.ControllerReport
 }
 
 func (c runningController) matches(target *v1alpha1.Target) bool {
-	controller := policy.ControllerOf(c.operator, c.ControllerReport)
+	controller := policy.ControllerOf(c.process, c.ControllerReport)
 	return policy.Matches(target, &controller)
 }
 
@@ -31,7 +31,7 @@ func matchedControllers(target *v1alpha1.Target, reports []*inventory.Report) []
 	var matched []runningController
 	for _, report := range reports {
 		for i := range report.Spec.Controllers {
-			if controller := (runningController{report.Spec.Operator, &report.Spec.Controllers[i]}); controller.matches(target) {
+			if controller := (runningController{report.ConcurrencyReport, &report.Spec.Controllers[i]}); controller.matches(target) {
 				matched = append(matched, controller)
 			}
 		}
@@ -73,7 +73,7 @@ func ceilingWarnings(p *policy.Policy, controllers []runningController) []string
 			lowest = c.Ceiling
 			warnings = []string{fmt.Sprintf(
 				"spec.maxConcurrentReconciles: %d is over the ceiling in the code of controller %q of operator %q, which will run at most %d",
-				asked, c.Name, c.operator, c.Ceiling)}
+				asked, c.Name, c.process.Spec.Operator, c.Ceiling)}
 		}
 	}
 	return warnings
@@ -106,7 +106,7 @@ func overrideWarnings(p *policy.Policy, others []*policy.Policy, controllers []r
 			if i < 0 {
 				continue
 			}
-			shared, where = policy.ControllerOf(candidates[i].operator, candidates[i].ControllerReport), "where both match"
+			shared, where = policy.ControllerOf(candidates[i].process, candidates[i].ControllerReport), "where both match"
 		}
 		if settings := contested(policy.Resolve([]*policy.Policy{p, other}, &shared, now)); len(settings) > 0 {
 			warnings = append(warnings, fmt.Sprintf("policy %q overrides %s %s, because it %s; raise spec.priority if this one should win",

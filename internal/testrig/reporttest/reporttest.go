@@ -3,6 +3,7 @@
 package reporttest
 
 import (
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -24,17 +25,24 @@ func Controller(group, kind string) v1alpha1.ControllerReport {
 
 // Spec is the account of a healthy process that has applied the policies to the controllers.
 func Spec(operator string, policies []*policy.Policy, controllers ...v1alpha1.ControllerReport) v1alpha1.ConcurrencyReportSpec {
-	spec := v1alpha1.ConcurrencyReportSpec{
+	process := v1alpha1.ConcurrencyReport{Spec: v1alpha1.ConcurrencyReportSpec{
 		Operator: operator, Role: v1alpha1.RoleLeader, ReportedAt: metav1.Now(),
 		PolicyWatch: v1alpha1.PolicyWatch{State: v1alpha1.WatchWatching},
 		Controllers: slices.Clone(controllers),
-	}
+	}}
+	Apply(&process, policies, time.Now())
+	return process.Spec
+}
+
+// Apply changes a report as its process would on applying the policies. It keeps the budgets that are listed.
+func Apply(process *v1alpha1.ConcurrencyReport, policies []*policy.Policy, now time.Time) {
+	spec := &process.Spec
 	applied, budgets := map[*policy.Policy]bool{}, map[*policy.Policy]bool{}
 	for i := range spec.Controllers {
 		report := &spec.Controllers[i]
-		controller := policy.ControllerOf(operator, report)
-		resolution := policy.Resolve(policies, &controller, time.Now())
-		report.Limits.Limits, report.Sources = resolution.Limits, resolution.Sources()
+		controller := policy.ControllerOf(process, report)
+		resolution := policy.Resolve(policies, &controller, now)
+		report.Limits.Limits, report.Sources, report.ObjectSources = resolution.Limits, resolution.Sources(), resolution.ObjectSources()
 		for _, p := range resolution.Matched {
 			applied[p] = true
 		}
@@ -42,13 +50,18 @@ func Spec(operator string, policies []*policy.Policy, controllers ...v1alpha1.Co
 			budgets[decision.Winner] = decision.Budget != nil
 		}
 	}
+	for _, listed := range spec.Budgets {
+		maps.DeleteFunc(budgets, func(p *policy.Policy, _ bool) bool { return p != nil && p.Name == listed.Policy })
+	}
+	spec.Policies = nil
 	for _, p := range policies {
 		if applied[p] {
 			spec.Policies = append(spec.Policies, v1alpha1.AppliedPolicy{PolicyVersion: p.PolicyVersion})
 		}
 		if budgets[p] {
-			spec.Budgets = append(spec.Budgets, v1alpha1.BudgetReport{Policy: p.Name, Scope: policy.ScopeOf(p.Spec.Budget)})
+			spec.Budgets = append(spec.Budgets, v1alpha1.BudgetReport{
+				Policy: p.Name, Scope: policy.ScopeOf(p.Spec.Budget), Limits: v1alpha1.ReportedLimits{Limits: policy.BudgetLimits(p.Spec.Budget)},
+			})
 		}
 	}
-	return spec
 }

@@ -54,6 +54,10 @@ spec:
       name: Operator
       priority: 1
       type: string
+    - jsonPath: .spec.target.objects
+      name: Objects
+      priority: 1
+      type: string
     - jsonPath: .spec.budget
       name: Budget
       priority: 1
@@ -625,6 +629,134 @@ spec:
                     - message: write one kind as a manifest spells it, such as Deployment,
                         or '*' for every kind
                       rule: self == '*' || self.matches('^[A-Za-z][-A-Za-z0-9]*$')
+                  objects:
+                    description: |-
+                      objects narrows the policy to some of the kind's objects. It may then set only paused, which
+                      is decided for each object, and maxConcurrentReconciles, maxInFlightAsync and rateLimit, which
+                      cap the selected objects together and never raise the controller's own limits.
+                      If absent, the policy is for whole controllers.
+                    properties:
+                      names:
+                        description: names are those of the objects, at most 100.
+                          If absent, any matches.
+                        items:
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one object's exact name, such as checkout;
+                              its namespace goes in namespaces
+                            rule: self.matches('^[^/%*]+$')
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                        x-kubernetes-validations:
+                        - message: list a name, as in [checkout], or remove names
+                            to match any
+                          rule: size(self) > 0
+                      namespaces:
+                        description: |-
+                          namespaces are those of the objects, at most 100. An object without a namespace is in none of
+                          them. If absent, any matches.
+                        items:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one namespace's exact name, such as shop
+                            rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
+                        maxItems: 100
+                        type: array
+                        x-kubernetes-list-type: set
+                        x-kubernetes-validations:
+                        - message: list a namespace, as in [shop], or remove namespaces
+                            to match any
+                          rule: size(self) > 0
+                      selector:
+                        description: selector selects objects by their labels. If
+                          absent, any labels match.
+                        properties:
+                          matchExpressions:
+                            description: matchExpressions are further conditions on
+                              an object's labels, at most 16.
+                            items:
+                              description: LabelRequirement is a condition on one
+                                label.
+                              properties:
+                                key:
+                                  description: key is the label's key.
+                                  maxLength: 317
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: write a label's key alone, such as tier
+                                      or example.com/tier
+                                    rule: self.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                      && !self.matches('^[^/]{254}')
+                                operator:
+                                  description: operator is In, NotIn, Exists or DoesNotExist.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  maxLength: 12
+                                  type: string
+                                values:
+                                  description: values go with In and NotIn, at most
+                                    100.
+                                  items:
+                                    description: LabelValue is the value of a label.
+                                    maxLength: 63
+                                    type: string
+                                    x-kubernetes-validations:
+                                    - message: write one exact value of a label, such
+                                        as batch
+                                      rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                                  maxItems: 100
+                                  type: array
+                                  x-kubernetes-list-type: atomic
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .values
+                                message: 'In and NotIn need values, as in values:
+                                  [batch], and Exists and DoesNotExist take none'
+                                rule: (self.operator in ['In', 'NotIn']) == (has(self.values)
+                                  && size(self.values) > 0)
+                            maxItems: 16
+                            type: array
+                            x-kubernetes-list-type: atomic
+                          matchLabels:
+                            additionalProperties:
+                              description: LabelValue is the value of a label.
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write one exact value of a label, such as
+                                  batch
+                                rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                            description: matchLabels are labels that an object must
+                              have, at most 16.
+                            maxProperties: 16
+                            type: object
+                            x-kubernetes-validations:
+                            - message: write each label's key alone, such as tier
+                                or example.com/tier
+                              rule: self.all(key, key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                && !key.matches('^[^/]{254}'))
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'give a label, as in matchLabels: {tier: batch},
+                            or remove selector'
+                          rule: (has(self.matchLabels) && size(self.matchLabels) >
+                            0) || (has(self.matchExpressions) && size(self.matchExpressions)
+                            > 0)
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'select objects, as in namespaces: [shop], names: [checkout]
+                        or selector: {matchLabels: {tier: batch}}; or remove objects
+                        to mean the whole kind'
+                      rule: has(self.namespaces) || has(self.names) || has(self.selector)
                   operator:
                     description: operator is the name of the operator, as its ConcurrencyReport
                       gives it. If absent, any matches.
@@ -633,6 +765,16 @@ spec:
                     x-kubernetes-validations:
                     - message: remove operator to match any
                       rule: self != '*'
+                  operatorNamespace:
+                    description: |-
+                      operatorNamespace is the namespace of the operator's ConcurrencyReport, which is where it runs.
+                      It tells installations of one operator apart, and selects no objects. If absent, any matches.
+                    maxLength: 63
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write one namespace's exact name, such as team-a-system,
+                        or remove operatorNamespace to match any
+                      rule: self.matches('^[a-z0-9]([-a-z0-9]*[a-z0-9])?$')
                   version:
                     description: version is the API version that the controller watches,
                       such as v1. If absent, any matches.
@@ -766,6 +908,16 @@ spec:
               message: it takes the place of maxConcurrentReconciles; remove one of
                 the two
               rule: '!has(self.autoConcurrency) || !has(self.maxConcurrentReconciles)'
+            - fieldPath: .target.objects
+              message: a policy with objects may set only paused, maxConcurrentReconciles,
+                maxInFlightAsync and rateLimit; move the other settings to a policy
+                without objects
+              rule: '!has(self.target.objects) || !(has(self.autoConcurrency) || has(self.reconcileTimeout)
+                || has(self.async) || has(self.backoff) || has(self.debounce) || has(self.minInterval)
+                || has(self.polling) || has(self.apiRateLimit) || has(self.adaptive)
+                || has(self.tenancy) || has(self.budget) || (has(self.unset) && self.unset.exists(s,
+                !(s in [''paused'', ''maxConcurrentReconciles'', ''maxInFlightAsync'',
+                ''rateLimit'']))))'
           status:
             description: |-
               status says whether the policy is in force. Only the Sluice operator writes it; without the

@@ -305,6 +305,36 @@ spec:
                         matches.
                       maxLength: 512
                       type: string
+                    objectSources:
+                      description: objectSources name the policies with target.objects
+                        that decide something here, and what.
+                      items:
+                        description: LimitSource is a policy and the settings that
+                          it decides for a controller.
+                        properties:
+                          policy:
+                            description: policy is the name of an entry in spec.policies,
+                              which gives its UID and generation.
+                            maxLength: 253
+                            type: string
+                          settings:
+                            description: settings are those that the policy sets or
+                              unsets, and wins.
+                            items:
+                              description: Setting names one thing that a policy can
+                                set, by its path under spec.
+                              maxLength: 64
+                              type: string
+                            maxItems: 64
+                            type: array
+                            x-kubernetes-list-type: atomic
+                        required:
+                        - policy
+                        - settings
+                        type: object
+                      maxItems: 5000
+                      type: array
+                      x-kubernetes-list-type: atomic
                     sources:
                       description: sources name the policy behind each limit. A limit
                         that none lists comes from the code.

@@ -1,0 +1,144 @@
+package policy_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/labels"
+	"pgregory.net/rapid"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// onObjects is a policy for some buckets.
+func onObjects(name, objects, settings string) *policy.Policy {
+	return parse(name, "target: {group: s3.aws.upbound.io, kind: Bucket, objects: {"+objects+"}}, "+settings)
+}
+
+func rulesOf(resolution policy.Resolution) []string {
+	var rules []string
+	for _, rule := range resolution.ObjectRules {
+		rules = append(rules, rule.Policy.Name+" "+strings.Join(spelled(rule.Limits), ", "))
+	}
+	return rules
+}
+
+func TestAPolicyWithObjectsLeavesTheControllersOwnLimitsAlone(t *testing.T) {
+	g := NewWithT(t)
+	resolution := resolve(buckets(), onObjects("shop", "namespaces: [shop]", "priority: 9, paused: true, maxConcurrentReconciles: 50"))
+	g.Expect(resolution.Limits).To(Equal(buckets().Defaults))
+	g.Expect(resolution.Sources()).To(BeEmpty())
+	g.Expect(rulesOf(resolution)).To(Equal([]string{"shop paused: true, maxConcurrentReconciles: 50"}))
+	g.Expect(resolution.ObjectSources()).To(Equal([]v1alpha1.LimitSource{{Policy: "shop", Settings: []v1alpha1.Setting{"paused", "maxConcurrentReconciles"}}}))
+}
+
+func TestCapsOfObjectsCompeteOnlyWithTheSameTarget(t *testing.T) {
+	NewWithT(t).Expect(rulesOf(resolve(buckets(),
+		onObjects("git", "namespaces: [a, b]", "maxConcurrentReconciles: 1, maxInFlightAsync: 2, rateLimit: {count: 3}"),
+		onObjects("emergency", "namespaces: [b, a]", "priority: 1, maxConcurrentReconciles: 4, unset: [rateLimit]"),
+		onObjects("beaten", "namespaces: [a, b]", "priority: -1, maxInFlightAsync: 5"),
+		onObjects("other", "namespaces: [a]", "priority: -2, maxConcurrentReconciles: 6"),
+		parse("wide", onBuckets+"priority: 9, maxConcurrentReconciles: 7"),
+	))).To(Equal([]string{"emergency maxConcurrentReconciles: 4", "git maxInFlightAsync: 2", "other maxConcurrentReconciles: 6"}))
+}
+
+func TestACanaryPassesAWiderPauseUnlessThatHasAHigherPriority(t *testing.T) {
+	g := NewWithT(t)
+	canary, shop := onObjects("z", "namespaces: [shop], names: [checkout]", "paused: false"), onObjects("a", "namespaces: [shop]", "paused: true")
+	wide := parse("wide", `target: {group: "*", kind: "*", controller: "managed/bucket, kind=bucket"}, paused: true`)
+	g.Expect(rulesOf(resolve(buckets(), wide, shop, canary))).To(Equal([]string{"z paused: false", "a paused: true"}))
+	g.Expect(rulesOf(resolve(buckets(), wide, onObjects("back", "names: [a]", "unset: [paused]")))).To(Equal([]string{"back paused: false"}))
+	wide.Spec.Priority = 1
+	g.Expect(rulesOf(resolve(buckets(), wide, shop, canary))).To(BeEmpty())
+}
+
+var (
+	someWords   = rapid.SampledFrom([]string{"a", "b", "c"})
+	someObjects = rapid.Custom(func(t *rapid.T) string {
+		terms := []string{
+			"namespaces: [" + rapid.SampledFrom([]string{"a", "a, b", "b, c"}).Draw(t, "namespaces") + "]",
+			"names: [" + rapid.SampledFrom([]string{"a", "a, b", "b, c"}).Draw(t, "names") + "]",
+			"selector: {" + rapid.SampledFrom([]string{
+				"matchLabels: {a: b}", "matchLabels: {a: b, b: ''}", "matchExpressions: [{key: a, operator: In, values: [b, c, b]}]",
+				"matchExpressions: [{key: a, operator: NotIn, values: [b]}]", "matchExpressions: [{key: b, operator: Exists}]",
+				"matchLabels: {a: b}, matchExpressions: [{key: b, operator: DoesNotExist}]",
+			}).Draw(t, "selector") + "}",
+		}
+		return strings.Join(rapid.Permutation(terms).Draw(t, "order")[:rapid.IntRange(1, 3).Draw(t, "terms")], ", ")
+	})
+	someObject = rapid.Custom(func(t *rapid.T) policy.Object {
+		return policy.Object{
+			Namespace: someWords.Draw(t, "namespace"), Name: someWords.Draw(t, "name"),
+			Labels: rapid.MapOf(someWords, rapid.SampledFrom([]string{"", "b", "c"})).Draw(t, "labels"),
+		}
+	})
+)
+
+func TestLabelsAreSelectedAsKubernetesSelectsThem(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		selector, object := onObjects("p", someObjects.Draw(t, "objects"), "").Spec.Target.Objects.Selector, someObject.Draw(t, "object")
+		theirs, err := labels.Parse(strings.Join(policy.LabelTerms(selector), ","))
+		g := NewWithT(t)
+		g.Expect(err).NotTo(HaveOccurred())
+		g.Expect(policy.Selects(&v1alpha1.ObjectSelector{Selector: selector}, object)).To(Equal(theirs.Matches(labels.Set(object.Labels))))
+	})
+}
+
+func TestATargetThatCoversAnotherSelectsAllItsObjects(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		wide, narrow := onObjects("w", someObjects.Draw(t, "wide"), "").Spec.Target, onObjects("n", someObjects.Draw(t, "narrow"), "").Spec.Target
+		g, object := NewWithT(t), someObject.Draw(t, "object")
+		g.Expect(policy.Covers(narrow, *narrow.DeepCopy())).To(BeTrue())
+		if policy.Covers(wide, narrow) && policy.Selects(narrow.Objects, object) {
+			g.Expect(policy.Selects(wide.Objects, object)).To(BeTrue())
+		}
+	})
+}
+
+// The library goes by the index and the rules, and the plugin by DecidePaused.
+func TestTheIndexedRulesPauseWhatPrecedenceSays(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		var policies []*policy.Policy
+		for i := range rapid.IntRange(0, 6).Draw(t, "count") {
+			p := onObjects(fmt.Sprint("p", i), someObjects.Draw(t, "objects"), fmt.Sprintf("priority: %d, %s", rapid.IntRange(0, 1).Draw(t, "priority"),
+				rapid.SampledFrom([]string{"paused: true", "paused: false", "unset: [paused]", "maxInFlightAsync: 1"}).Draw(t, "setting")))
+			if rapid.IntRange(0, 3).Draw(t, "wide") == 0 {
+				p.Spec.Target.Objects = nil
+			}
+			policies = append(policies, p)
+		}
+		g, resolution, object := NewWithT(t), resolve(buckets(), policies...), someObject.Draw(t, "object")
+		selecting := policy.NewObjectIndex(resolution.ObjectRules).Selecting(object, nil)
+		paused := resolution.Limits.Paused
+		for i, rule := range slices.Backward(resolution.ObjectRules) {
+			g.Expect(slices.Contains(selecting, i)).To(Equal(policy.Selects(rule.Objects(), object)))
+			if slices.Contains(selecting, i) && rule.Limits.Paused != nil {
+				paused = rule.Limits.Paused
+			}
+		}
+		g.Expect(selecting).To(HaveExactElements(slices.Compact(slices.Sorted(slices.Values(selecting)))))
+		decision := resolution.DecidePaused(object)
+		g.Expect(paused != nil && *paused).To(Equal(decision.Winner != nil && !decision.Unset && *decision.Winner.Spec.Paused))
+	})
+}
+
+func BenchmarkSelecting(b *testing.B) {
+	for _, count := range []int{1, 100, 1000} {
+		b.Run(fmt.Sprint(count, " policies"), func(b *testing.B) {
+			var policies []*policy.Policy
+			for i := range count {
+				policies = append(policies, onObjects(fmt.Sprint("p", i), fmt.Sprintf("selector: {matchLabels: {team: t%d}}", i), "maxInFlightAsync: 1"))
+			}
+			index := policy.NewObjectIndex(resolve(buckets(), policies...).ObjectRules)
+			object := policy.Object{Namespace: "shop", Name: "checkout", Labels: map[string]string{"team": "t0", "tier": "batch"}}
+			var found []int
+			for b.Loop() {
+				found = index.Selecting(object, found)
+			}
+		})
+	}
+}
