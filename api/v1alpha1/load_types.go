@@ -33,11 +33,45 @@ type Load struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	AdaptiveAsync int32 `json:"adaptiveAsync,omitempty"`
 
+	// autoConcurrency is the limit that autoConcurrency has chosen for now. If absent, that is off.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	AutoConcurrency int32 `json:"autoConcurrency,omitempty"`
+
 	// waiting counts the keys that wait, by reason.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=64
 	Waiting []WaitingKeys `json:"waiting,omitempty"`
+
+	// hung is the number of running reconciles that have run for at least hungAfterMilliseconds.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Hung int32 `json:"hung,omitempty"`
+
+	// hungAfterMilliseconds is 30 seconds, or five times the mean time of the last reconciles if that
+	// is longer. It is absent while none hangs.
+	// +optional
+	HungAfterMilliseconds Milliseconds `json:"hungAfterMilliseconds,omitempty"`
+
+	// longestWaiting is the key that has been ready to start for longest. If absent, none is ready.
+	// +optional
+	LongestWaiting KeyAge `json:"longestWaiting,omitzero"`
+
+	// longestRunning is the key whose reconcile has run for longest. If absent, none runs.
+	// +optional
+	LongestRunning KeyAge `json:"longestRunning,omitzero"`
+
+	// recent is the work that ended lately. If absent, there was none.
+	// +optional
+	Recent RecentWork `json:"recent,omitzero"`
+
+	// beforeChange shows what the last change of limits did. It is absent if that is over an hour
+	// ago, or if the controller was keeping up then.
+	// +optional
+	BeforeChange *BeforeChange `json:"beforeChange,omitempty"`
 }
 
 // WaitingKeys counts the keys that wait for one reason.

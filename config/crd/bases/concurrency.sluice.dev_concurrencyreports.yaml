@@ -261,6 +261,365 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        autoConcurrency:
+                          description: autoConcurrency is the limit that autoConcurrency
+                            has chosen for now. If absent, that is off.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        beforeChange:
+                          description: |-
+                            beforeChange shows what the last change of limits did. It is absent if that is over an hour
+                            ago, or if the controller was keeping up then.
+                          properties:
+                            ageMilliseconds:
+                              description: ageMilliseconds is the time from the change
+                                to reportedAt.
+                              format: int64
+                              maximum: 1000000000000
+                              minimum: 0
+                              type: integer
+                            asyncInFlight:
+                              description: asyncInFlight is the number of async calls
+                                that ran.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                            limits:
+                              description: limits are those that were in force, in
+                                the shape of a policy's spec.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            recent:
+                              description: recent is the work that had ended. If absent,
+                                there was none.
+                              properties:
+                                apiRequests:
+                                  description: apiRequests are the Kubernetes API
+                                    requests of that work. If absent, none was seen.
+                                  properties:
+                                    adjustable:
+                                      description: adjustable is true if apiRateLimit
+                                        works in this controller, so that a policy
+                                        can change the rate.
+                                      type: boolean
+                                    count:
+                                      description: count is how many were sent.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    waitedMilliseconds:
+                                      description: waitedMilliseconds is the sum of
+                                        their waits for the client's QPS or for apiRateLimit.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                async:
+                                  description: async are the async calls that ended.
+                                    If absent, there were none.
+                                  properties:
+                                    failed:
+                                      description: failed is how many ended with an
+                                        error or a panic.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanMilliseconds:
+                                      description: meanMilliseconds is the mean time
+                                        that one took. If absent, that is under a
+                                        millisecond.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    succeeded:
+                                      description: succeeded is how many ended without
+                                        an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                polls:
+                                  description: polls are those of the reconciles that
+                                    a long RequeueAfter started. If absent, there
+                                    were none.
+                                  properties:
+                                    failed:
+                                      description: failed is how many ended with an
+                                        error or a panic.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanMilliseconds:
+                                      description: meanMilliseconds is the mean time
+                                        that one took. If absent, that is under a
+                                        millisecond.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    succeeded:
+                                      description: succeeded is how many ended without
+                                        an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                reconciles:
+                                  description: reconciles are those that ended, less
+                                    quiet retries. If absent, there were none.
+                                  properties:
+                                    failed:
+                                      description: failed is how many ended with an
+                                        error or a panic.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanMilliseconds:
+                                      description: meanMilliseconds is the mean time
+                                        that one took. If absent, that is under a
+                                        millisecond.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    succeeded:
+                                      description: succeeded is how many ended without
+                                        an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                              type: object
+                            running:
+                              description: running is the number of reconciles that
+                                ran.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                          type: object
+                        hung:
+                          description: hung is the number of running reconciles that
+                            have run for at least hungAfterMilliseconds.
+                          format: int32
+                          maximum: 2147483647
+                          minimum: 0
+                          type: integer
+                        hungAfterMilliseconds:
+                          description: |-
+                            hungAfterMilliseconds is 30 seconds, or five times the mean time of the last reconciles if that
+                            is longer. It is absent while none hangs.
+                          format: int64
+                          maximum: 1000000000000
+                          minimum: 0
+                          type: integer
+                        longestRunning:
+                          description: longestRunning is the key whose reconcile has
+                            run for longest. If absent, none runs.
+                          properties:
+                            ageMilliseconds:
+                              description: ageMilliseconds is the time up to reportedAt.
+                              format: int64
+                              maximum: 1000000000000
+                              minimum: 0
+                              type: integer
+                            key:
+                              description: key is namespace/name, or the name alone
+                                of an object that has no namespace.
+                              maxLength: 512
+                              type: string
+                          type: object
+                        longestWaiting:
+                          description: longestWaiting is the key that has been ready
+                            to start for longest. If absent, none is ready.
+                          properties:
+                            ageMilliseconds:
+                              description: ageMilliseconds is the time up to reportedAt.
+                              format: int64
+                              maximum: 1000000000000
+                              minimum: 0
+                              type: integer
+                            key:
+                              description: key is namespace/name, or the name alone
+                                of an object that has no namespace.
+                              maxLength: 512
+                              type: string
+                          type: object
+                        recent:
+                          description: recent is the work that ended lately. If absent,
+                            there was none.
+                          properties:
+                            apiRequests:
+                              description: apiRequests are the Kubernetes API requests
+                                of that work. If absent, none was seen.
+                              properties:
+                                adjustable:
+                                  description: adjustable is true if apiRateLimit
+                                    works in this controller, so that a policy can
+                                    change the rate.
+                                  type: boolean
+                                count:
+                                  description: count is how many were sent.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                waitedMilliseconds:
+                                  description: waitedMilliseconds is the sum of their
+                                    waits for the client's QPS or for apiRateLimit.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            async:
+                              description: async are the async calls that ended. If
+                                absent, there were none.
+                              properties:
+                                failed:
+                                  description: failed is how many ended with an error
+                                    or a panic.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanMilliseconds:
+                                  description: meanMilliseconds is the mean time that
+                                    one took. If absent, that is under a millisecond.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                succeeded:
+                                  description: succeeded is how many ended without
+                                    an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            polls:
+                              description: polls are those of the reconciles that
+                                a long RequeueAfter started. If absent, there were
+                                none.
+                              properties:
+                                failed:
+                                  description: failed is how many ended with an error
+                                    or a panic.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanMilliseconds:
+                                  description: meanMilliseconds is the mean time that
+                                    one took. If absent, that is under a millisecond.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                succeeded:
+                                  description: succeeded is how many ended without
+                                    an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            reconciles:
+                              description: reconciles are those that ended, less quiet
+                                retries. If absent, there were none.
+                              properties:
+                                failed:
+                                  description: failed is how many ended with an error
+                                    or a panic.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanMilliseconds:
+                                  description: meanMilliseconds is the mean time that
+                                    one took. If absent, that is under a millisecond.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                succeeded:
+                                  description: succeeded is how many ended without
+                                    an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                          type: object
                         running:
                           description: running is the number of reconciles that run.
                           format: int32

@@ -1,0 +1,113 @@
+package v1alpha1
+
+// RecentWork is what a controller did in about the last 30 seconds. The counts begin again when a
+// policy changes its limits, and reach further back for work that is slow.
+type RecentWork struct {
+	// reconciles are those that ended, less quiet retries. If absent, there were none.
+	// +optional
+	Reconciles WorkTotals `json:"reconciles,omitzero"`
+
+	// polls are those of the reconciles that a long RequeueAfter started. If absent, there were none.
+	// +optional
+	Polls WorkTotals `json:"polls,omitzero"`
+
+	// async are the async calls that ended. If absent, there were none.
+	// +optional
+	Async WorkTotals `json:"async,omitzero"`
+
+	// apiRequests are the Kubernetes API requests of that work. If absent, none was seen.
+	// +optional
+	APIRequests RequestTotals `json:"apiRequests,omitzero"`
+}
+
+// WorkTotals counts the reconciles or the async calls that ended in a span of time.
+type WorkTotals struct {
+	// succeeded is how many ended without an error.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Succeeded int32 `json:"succeeded,omitempty"`
+
+	// failed is how many ended with an error or a panic.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Failed int32 `json:"failed,omitempty"`
+
+	// meanMilliseconds is the mean time that one took. If absent, that is under a millisecond.
+	// +optional
+	MeanMilliseconds Milliseconds `json:"meanMilliseconds,omitempty"`
+
+	// spanMilliseconds is how far back the counts reach.
+	// +optional
+	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
+}
+
+// RequestTotals counts the Kubernetes API requests in a span of time.
+type RequestTotals struct {
+	// count is how many were sent.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Count int32 `json:"count,omitempty"`
+
+	// waitedMilliseconds is the sum of their waits for the client's QPS or for apiRateLimit.
+	// +optional
+	WaitedMilliseconds Milliseconds `json:"waitedMilliseconds,omitempty"`
+
+	// spanMilliseconds is how far back the counts reach.
+	// +optional
+	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
+
+	// adjustable is true if apiRateLimit works in this controller, so that a policy can change the rate.
+	// +optional
+	Adjustable bool `json:"adjustable,omitempty"`
+}
+
+// KeyAge is a key, and how long it has waited or run.
+type KeyAge struct {
+	// key is namespace/name, or the name alone of an object that has no namespace.
+	// +optional
+	// +kubebuilder:validation:MaxLength=512
+	Key string `json:"key,omitempty"`
+
+	// ageMilliseconds is the time up to reportedAt.
+	// +optional
+	AgeMilliseconds Milliseconds `json:"ageMilliseconds,omitempty"`
+}
+
+// BeforeChange is how a controller was doing just before a policy changed its limits or budgets.
+type BeforeChange struct {
+	// ageMilliseconds is the time from the change to reportedAt.
+	// +optional
+	AgeMilliseconds Milliseconds `json:"ageMilliseconds,omitempty"`
+
+	// limits are those that were in force, in the shape of a policy's spec.
+	// +optional
+	// +kubebuilder:validation:Schemaless
+	// +kubebuilder:validation:Type=object
+	// +kubebuilder:pruning:PreserveUnknownFields
+	Limits ReportedLimits `json:"limits,omitzero"`
+
+	// running is the number of reconciles that ran.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Running int32 `json:"running,omitempty"`
+
+	// asyncInFlight is the number of async calls that ran.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	AsyncInFlight int32 `json:"asyncInFlight,omitempty"`
+
+	// recent is the work that had ended. If absent, there was none.
+	// +optional
+	Recent RecentWork `json:"recent,omitzero"`
+}
+
+// Milliseconds is a length of time that a process has measured, of up to about 30 years.
+//
+// +kubebuilder:validation:Minimum=0
+// +kubebuilder:validation:Maximum=1000000000000
+type Milliseconds int64
