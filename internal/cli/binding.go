@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/cli/diagnosis"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -16,47 +17,43 @@ var causeBehind = map[v1alpha1.WaitReason]string{
 	v1alpha1.WaitBusy:      "backoff while busy",
 }
 
-// heldBack is false for waits that are no sign of falling behind.
-func heldBack(reason v1alpha1.WaitReason) bool {
-	return reason != v1alpha1.WaitScheduled && reason != v1alpha1.WaitOwnReconcile
+func (g *governed) diagnosis() *diagnosis.Diagnosis {
+	return diagnosis.Of(&g.process.Spec, g.report)
 }
 
-// limitedBy names what holds back most of a controller's keys, or returns "".
-func limitedBy(g *governed) string {
-	limits := &g.report.Limits.Limits
-	if valueOf(limits.Paused) {
-		return fmt.Sprintf("paused (%s)", sourceName(g.sourceOf(v1alpha1.SettingPaused)))
-	}
-	most := longestWait(&g.report.Load)
-	setting := policy.SettingBehind(most.Reason)
-	switch {
-	case g.process.Spec.Role == v1alpha1.RoleStandby && (most.Count == 0 || most.Reason == v1alpha1.WaitStartup):
+// limitedBy names what holds a controller back, or returns "".
+func limitedBy(g *governed, d *diagnosis.Diagnosis) string {
+	setting := func(name v1alpha1.Setting) string { return fmt.Sprintf("%s (%s)", name, sourceName(g.sourceOf(name))) }
+	switch d.Cause {
+	case diagnosis.None:
+		return ""
+	case diagnosis.Paused:
+		return setting(v1alpha1.SettingPaused)
+	case diagnosis.Standby:
 		return "standby, with no lease"
-	case most.Reason == v1alpha1.WaitBudget:
-		return fmt.Sprintf("budget (%s)", sourceName(most.Budget))
-	case most.Reason == v1alpha1.WaitConcurrency && g.Ceiling > 0 && valueOf(limits.MaxConcurrentReconciles) == g.Ceiling:
+	case diagnosis.Hanging:
+		if key, named := d.HungKey(); named {
+			return fmt.Sprintf("hung %s (%s)", d.Work(), key)
+		}
+		return "hung " + d.Work()
+	case diagnosis.Failing:
+		return "failing " + d.Work()
+	case diagnosis.ClientQPS:
+		return "API client's QPS (code)"
+	case diagnosis.APIRateLimit:
+		return setting(v1alpha1.SettingAPIRateLimit)
+	case diagnosis.Ceiling:
 		return "ceiling (code)"
-	case causeBehind[most.Reason] != "":
-		return causeBehind[most.Reason]
-	case setting != "":
-		return fmt.Sprintf("%s (%s)", setting, sourceName(g.sourceOf(setting)))
 	}
-	return string(most.Reason)
-}
-
-func longestWait(load *v1alpha1.Load) v1alpha1.WaitingKeys {
-	var most, requests v1alpha1.WaitingKeys
-	for _, keys := range load.Waiting {
-		if keys.Reason == v1alpha1.WaitAPIRateLimit {
-			requests = keys
-		}
-		if heldBack(keys.Reason) && keys.Count > most.Count {
-			most = keys
-		}
+	switch reason := d.Most.Reason; {
+	case reason == v1alpha1.WaitBudget:
+		return fmt.Sprintf("budget (%s)", sourceName(d.Most.Budget))
+	case reason == v1alpha1.WaitConcurrency && g.report.Limits.AutoConcurrency != nil:
+		return setting(v1alpha1.SettingAutoConcurrency)
+	case causeBehind[reason] != "":
+		return causeBehind[reason]
+	case policy.SettingBehind(reason) != "":
+		return setting(policy.SettingBehind(reason))
 	}
-	// Requests wait inside Reconcile and so fill the slots. More slots would not help.
-	if most.Reason == v1alpha1.WaitConcurrency && requests.Count > 0 && requests.Count >= load.Running {
-		return requests
-	}
-	return most
+	return string(d.Most.Reason)
 }

@@ -103,6 +103,7 @@ func (a *app) examine(ctx context.Context, namespace string, account *types.Name
 		})
 	}
 	result.add("Processes", fmt.Sprintf("%d reporting, and each reads policies", len(s.live)), problems)
+	result.add("Work", "no controller mostly fails or hangs", s.workProblems())
 	result.add("Policies", fmt.Sprintf("%d stored, and each decides something", len(s.stored)), s.policyProblems(c.namespace != ""))
 	if account != nil {
 		result.Findings = append(result.Findings, c.checkAccount(ctx, *account)...)

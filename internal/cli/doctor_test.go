@@ -29,6 +29,7 @@ Operator    warning   not found in sluice-system: limits hold, but policies get 
 Webhook     warning   not installed, so a misspelled kind is not refused
                       cure: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
 Processes   ok        1 reporting, and each reads policies
+Work        ok        no controller mostly fails or hangs
 Policies    ok        1 stored, and each decides something
 `))
 		store(ctx, "account", onBuckets+"budget: {scope: Cluster, maxInFlightAsync: 4}")
@@ -51,6 +52,7 @@ Processes   failed    default/aws-0 cannot read policies (Forbidden)
                       cure: grant list and watch
 Processes   failed    default/aws-0 has no share of cpolicy/account (NoAnswer), and runs one at a time
                       cure: get the Sluice operator running, or remove the Cluster budget
+Work        ok        no controller mostly fails or hangs
 Policies    warning   cpolicy/beaten decides nothing: cpolicy/buckets decides maxConcurrentReconciles for aws/bucket, because it has a higher priority
                       cure: remove one of the two, or change a priority
 Policies    failed    cpolicy/buckets sets tenancy, which cannot work in aws/bucket

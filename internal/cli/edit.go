@@ -82,8 +82,8 @@ type plan struct {
 	// steps are taken in order.
 	steps []*step
 	// asked are the settings that the first step is meant to put in force.
-	asked    []v1alpha1.Setting
-	warnings []string
+	asked           []v1alpha1.Setting
+	notes, warnings []string
 }
 
 // step changes one override.
@@ -99,6 +99,10 @@ func (p *plan) write(o override, spec v1alpha1.ConcurrencyPolicySpec) {
 
 func (p *plan) remove(o override) {
 	p.steps = append(p.steps, &step{old: o})
+}
+
+func (p *plan) note(format string, args ...any) {
+	p.notes = append(p.notes, fmt.Sprintf(format, args...))
 }
 
 func (p *plan) warn(format string, args ...any) {
@@ -249,6 +253,9 @@ func (a *app) printPlan(s *selection, p *plan, dryRun bool) error {
 	}
 	after := p.appliedTo(s.policies)
 	a.printChanges(s.changes(after, s.target))
+	for _, note := range p.notes {
+		a.out.line("%s", note)
+	}
 	if len(p.asked) > 0 {
 		st := s.standingOf(p.steps[0].next, after)
 		a.warnOfShortfalls(p.steps[0].next, &st)

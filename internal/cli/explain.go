@@ -13,6 +13,7 @@ import (
 	"k8s.io/cli-runtime/pkg/resource"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/cli/diagnosis"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -63,7 +64,14 @@ type explanation struct {
 	Reports    []string               `json:"reports"`
 	Limits     []explainedLimit       `json:"limits"`
 	Waiting    []v1alpha1.WaitingKeys `json:"waiting,omitempty"`
+	Work       []processWork          `json:"work,omitempty"`
 	Notes      []string               `json:"notes,omitempty"`
+}
+
+// processWork is a controller's recent work in one process.
+type processWork struct {
+	Report string `json:"report"`
+	diagnosis.Figures
 }
 
 type explainedLimit struct {
@@ -188,6 +196,9 @@ func (e *explanation) agreesWith(other *explanation) bool {
 
 func (e *explanation) addProcess(g *governed) {
 	e.Reports = append(e.Reports, processName(g.process))
+	if figures := diagnosis.FiguresOf(&g.report.Load); figures.Measured() {
+		e.Work = append(e.Work, processWork{processName(g.process), figures})
+	}
 	for _, keys := range g.report.Load.Waiting {
 		i := slices.IndexFunc(e.Waiting, func(w v1alpha1.WaitingKeys) bool { return w.Reason == keys.Reason && w.Budget == keys.Budget })
 		if i < 0 {
@@ -207,12 +218,19 @@ func (a *app) printExplanation(e *explanation) {
 		}
 		waiting = append(waiting, text)
 	}
-	a.out.table([][]string{
+	summary := [][]string{
 		{"Controller:", e.Controller},
 		{"Kind:", e.Kind},
 		{"Operator:", fmt.Sprintf("%s (%s)", e.Operator, someOf(e.Reports))},
 		{"Waiting:", cmp.Or(strings.Join(waiting, ", "), "nothing")},
-	})
+	}
+	for _, work := range e.Work {
+		if len(e.Reports) > 1 {
+			summary = append(summary, []string{"Process:", work.Report})
+		}
+		summary = append(summary, work.Rows()...)
+	}
+	a.out.table(summary)
 	a.out.line("")
 	rows := [][]string{{"SETTING", "VALUE", "FROM", "NOTE"}}
 	for _, limit := range e.Limits {

@@ -56,6 +56,7 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "kubectl-sluice",
 		Short: "Show and change how hard governed controllers work",
 		Example: `  kubectl sluice top
+  kubectl sluice advise
   kubectl sluice explain buckets
   kubectl sluice set buckets --max-concurrent-reconciles 8 --for 30m`,
 		Annotations:   map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl sluice"},
@@ -80,7 +81,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.Lookup("namespace").Usage = "Read the reports of this namespace only, not of all"
 	flags.VarP(oneOf(&a.out.format, formatJSON, formatYAML), "output", "o", "Print json or yaml")
 
-	root.AddCommand(a.topCommand(), a.explainCommand(), a.setCommand(), a.unsetCommand(),
+	root.AddCommand(a.topCommand(), a.adviseCommand(), a.explainCommand(), a.setCommand(), a.unsetCommand(),
 		a.pauseCommand(), a.resumeCommand(), a.doctorCommand())
 	completeChoices(root)
 	return root

@@ -104,6 +104,7 @@ func (o *setOptions) planLimits(s *selection) (*plan, error) {
 		p.warn("the new expiry also holds for the override's other settings: %s", someOf(namesOf(kept)))
 	}
 	o.warnOfTighterBudgets(s, p)
+	s.compareAPIRates(p, o.limits.APIRateLimit)
 	return p, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/cli-runtime/pkg/printers"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/cli/diagnosis"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -22,7 +23,7 @@ func (a *app) topCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "top [KIND]",
-		Short: "Show what runs, what waits and which limit binds",
+		Short: "Show what runs, how fast, what waits and what holds it back",
 		Long:  "Show each governed controller, those with the most waiting keys first.\n\n" + kindHelp,
 		Args:  arguments(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -76,9 +77,12 @@ type topResult struct {
 type usage struct {
 	Running int32 `json:"running"`
 	Limit   int32 `json:"limit,omitempty"`
+	// Auto is true if autoConcurrency has chosen the limit.
+	Auto bool `json:"auto,omitempty"`
 }
 
 type controllerLoad struct {
+	Namespace    string                 `json:"namespace"`
 	Operator     string                 `json:"operator"`
 	Instance     string                 `json:"instance,omitempty"`
 	Report       string                 `json:"report"`
@@ -88,20 +92,10 @@ type controllerLoad struct {
 	Reconciles   usage                  `json:"reconciles"`
 	Async        usage                  `json:"async"`
 	AsyncOverdue int32                  `json:"asyncOverdue,omitempty"`
-	Waiting      int32                  `json:"waiting"`
+	Waiting      int64                  `json:"waiting"`
 	WaitingFor   []v1alpha1.WaitingKeys `json:"waitingFor,omitempty"`
 	LimitedBy    string                 `json:"limitedBy,omitempty"`
-}
-
-type budgetLoad struct {
-	// Policy is empty for the code's budget, and Report for a cluster's, which is summed.
-	Policy     string               `json:"policy,omitempty"`
-	Scope      v1alpha1.BudgetScope `json:"scope"`
-	Report     string               `json:"report,omitempty"`
-	Reconciles usage                `json:"reconciles"`
-	Async      usage                `json:"async"`
-	RateLimit  string               `json:"rateLimit,omitempty"`
-	Waiting    int32                `json:"waiting"`
+	diagnosis.Figures
 }
 
 func (a *app) printTop(s *state, target v1alpha1.Target) error {
@@ -110,9 +104,7 @@ func (a *app) printTop(s *state, target v1alpha1.Target) error {
 	for _, g := range shown {
 		result.Controllers = append(result.Controllers, loadOf(g))
 	}
-	slices.SortStableFunc(result.Controllers, func(a, b controllerLoad) int {
-		return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Controller, b.Controller))
-	})
+	slices.SortStableFunc(result.Controllers, mostWaitingFirst)
 
 	if len(shown) == 0 {
 		a.out.line("No process reports a governed controller. Run kubectl sluice doctor.")
@@ -141,108 +133,78 @@ func withoutIdleStandbys(controllers []*governed) []*governed {
 	})
 }
 
+func mostWaitingFirst(a, b controllerLoad) int {
+	return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Controller, b.Controller))
+}
+
 func loadOf(g *governed) controllerLoad {
-	load, limits := &g.report.Load, &g.report.Limits
-	row := controllerLoad{
+	load, d := &g.report.Load, g.diagnosis()
+	return controllerLoad{
+		Namespace:    g.process.Namespace,
 		Operator:     g.Operator,
 		Instance:     g.process.Spec.Instance,
 		Report:       processName(g.process),
 		Role:         g.process.Spec.Role,
 		Controller:   g.Name,
 		Kind:         kindName(g.Kind.Group, g.Kind.Kind),
-		Reconciles:   usage{load.Running, cmp.Or(load.AdaptiveReconciles, valueOf(limits.MaxConcurrentReconciles))},
-		Async:        usage{load.AsyncInFlight, cmp.Or(load.AdaptiveAsync, valueOf(limits.MaxInFlightAsync))},
+		Reconciles:   usage{load.Running, diagnosis.ReconcileLimit(g.report), g.report.Limits.AutoConcurrency != nil},
+		Async:        usage{Running: load.AsyncInFlight, Limit: diagnosis.AsyncLimit(g.report)},
 		AsyncOverdue: load.AsyncOverdue,
+		Waiting:      d.HeldBack,
 		WaitingFor:   load.Waiting,
-		LimitedBy:    limitedBy(g),
-	}
-	for _, keys := range load.Waiting {
-		if heldBack(keys.Reason) && keys.Reason != v1alpha1.WaitAPIRateLimit {
-			row.Waiting += keys.Count
-		}
-	}
-	return row
-}
-
-func budgetLoads(s *state, shown []*governed) []budgetLoad {
-	processes := map[*v1alpha1.ConcurrencyReport]bool{}
-	for _, g := range shown {
-		processes[g.process] = true
-	}
-	loads := []budgetLoad{}
-	for _, process := range s.live {
-		if !processes[process] {
-			continue
-		}
-		for _, budget := range process.Spec.Budgets {
-			load := budgetLoad{
-				Policy:     budget.Policy,
-				Scope:      budget.Scope,
-				Reconciles: usage{Limit: valueOf(budget.Limits.MaxConcurrentReconciles)},
-				Async:      usage{Limit: valueOf(budget.Limits.MaxInFlightAsync)},
-				RateLimit:  textOf(&budget.Limits.Limits, v1alpha1.SettingRateLimit),
-			}
-			sharers := []*v1alpha1.ConcurrencyReport{process}
-			if budget.Scope == v1alpha1.ScopeCluster && budget.Policy != "" {
-				sharers = s.live
-			} else {
-				load.Report = processName(process)
-			}
-			load.addUp(sharers)
-			loads = appendNew(loads, load)
-		}
-	}
-	return loads
-}
-
-func (l *budgetLoad) addUp(processes []*v1alpha1.ConcurrencyReport) {
-	for _, process := range processes {
-		for _, budget := range process.Spec.Budgets {
-			if budget.Policy == l.Policy && budget.Scope == l.Scope {
-				l.Reconciles.Running += budget.Running
-				l.Async.Running += budget.AsyncInFlight
-				l.Waiting += budget.Waiting
-			}
-		}
+		LimitedBy:    limitedBy(g, d),
+		Figures:      d.Figures,
 	}
 }
 
 func controllerTable(loads []controllerLoad) [][]string {
-	rows := [][]string{{"OPERATOR", "INSTANCE", "CONTROLLER", "KIND", "RECONCILES", "ASYNC", "WAITING", "LIMITED BY"}}
-	reportOf, replicated := map[string]string{}, false
+	rows := [][]string{{
+		"NAMESPACE", "OPERATOR", "INSTANCE", "CONTROLLER", "KIND", "RECONCILES", "ASYNC",
+		"DONE/S", "ERRORS/S", "TIME", "WAITING", "OLDEST", "LIMITED BY",
+	}}
+	reportOf, replicated := map[[2]string]string{}, false
 	for _, load := range loads {
 		async := load.Async.bar()
 		if load.AsyncOverdue > 0 {
 			async += fmt.Sprintf(", %d overdue", load.AsyncOverdue)
 		}
+		done, failed, mean := rateCells(&load.Figures)
 		rows = append(rows, []string{
-			load.Operator, cmp.Or(load.Instance, load.Report), load.Controller, load.Kind,
-			load.Reconciles.bar(), async, strconv.Itoa(int(load.Waiting)), cmp.Or(load.LimitedBy, absent),
+			load.Namespace, load.Operator, cmp.Or(load.Instance, load.Report), load.Controller, load.Kind, load.Reconciles.bar(), async,
+			done, failed, mean, strconv.FormatInt(load.Waiting, 10), oldestCell(&load.Figures), cmp.Or(load.LimitedBy, absent),
 		})
-		reportOf[load.Operator] = cmp.Or(reportOf[load.Operator], load.Report)
-		replicated = replicated || reportOf[load.Operator] != load.Report
+		installation := [2]string{load.Namespace, load.Operator}
+		reportOf[installation] = cmp.Or(reportOf[installation], load.Report)
+		replicated = replicated || reportOf[installation] != load.Report
 	}
-	if !replicated {
+	if instance := slices.Index(rows[0], "INSTANCE"); !replicated {
 		for i := range rows {
-			rows[i] = slices.Delete(rows[i], 1, 2)
+			rows[i] = slices.Delete(rows[i], instance, instance+1)
 		}
 	}
 	return rows
 }
 
-func budgetTable(loads []budgetLoad) [][]string {
-	rows := [][]string{{"BUDGET", "SCOPE", "PROCESS", "RECONCILES", "ASYNC", "RATE", "WAITING"}}
-	for _, load := range loads {
-		show := usage.bar
-		if load.Scope == v1alpha1.ScopeTenant {
-			show = usage.perTenant
-		}
-		rows = append(rows, []string{
-			sourceName(load.Policy), string(load.Scope), cmp.Or(load.Report, "all"),
-			show(load.Reconciles), show(load.Async), cmp.Or(load.RateLimit, absent), strconv.Itoa(int(load.Waiting)),
-		})
+func rateCells(f *diagnosis.Figures) (done, failed, mean string) {
+	switch work := f.Reconciles; {
+	case !f.Measured():
+		return absent, absent, absent
+	case work == diagnosis.Work{}:
+		return "0", "0", absent
+	default:
+		return work.Done.String(), work.Errors.String(), work.Mean.String()
 	}
-	return rows
+}
+
+// oldestCell shows the longest wait, or a reconcile that is older still and hangs.
+func oldestCell(f *diagnosis.Figures) string {
+	switch {
+	case f.Hung > 0 && f.LongestRunning.Age >= f.LongestWaiting.Age:
+		return f.LongestRunning.Age.String() + " (running)"
+	case f.LongestWaiting != diagnosis.Key{}:
+		return f.LongestWaiting.Age.String()
+	}
+	return absent
 }
 
 // bar is empty only when nothing runs, and full only at the limit.
@@ -255,15 +217,11 @@ func (u usage) bar() string {
 	if u.Running > 0 {
 		filled = int(min(max(1, int64(u.Running)*width/int64(u.Limit)), width))
 	}
-	return fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat(".", width-filled), u.Running, u.Limit)
-}
-
-// perTenant has no bar: the count is over all tenants, and the limit is each one's.
-func (u usage) perTenant() string {
-	if u.Limit <= 0 {
-		return u.bar()
+	bar := fmt.Sprintf("[%s%s] %d/%d", strings.Repeat("#", filled), strings.Repeat(".", width-filled), u.Running, u.Limit)
+	if u.Auto {
+		bar += " (auto)"
 	}
-	return fmt.Sprintf("%d (%d a tenant)", u.Running, u.Limit)
+	return bar
 }
 
 func valueOf[T any](pointer *T) (value T) {

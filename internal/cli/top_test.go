@@ -32,13 +32,13 @@ var _ = Describe("top", func() {
 			capped, chatty, controller("", "Pod"), controller("", "Node"), controller("batch", "Job", keys(2, v1alpha1.WaitBackoff))))
 
 		Expect(succeeds(ctx, "top")).To(Equal(printed{`
-OPERATOR   CONTROLLER   KIND                   RECONCILES         ASYNC                          WAITING   LIMITED BY
-aws        bucket       Bucket.s3.cloud.test   [##########] 8/8   [#.........] 1/20, 1 overdue   123       maxConcurrentReconciles (cpolicy/buckets)
-apps       secret       Secret                 [##########] 1/1   0                              40        apiRateLimit (code)
-apps       deployment   Deployment.apps        [##########] 1/1   0                              7         ceiling (code)
-apps       job          Job.batch              [..........] 0/1   0                              2         backoff after errors
-apps       node         Node                   [..........] 0/1   0                              0         -
-apps       pod          Pod                    [..........] 0/1   0                              0         paused (cpolicy/freeze)
+NAMESPACE   OPERATOR   CONTROLLER   KIND                   RECONCILES         ASYNC                          DONE/S   ERRORS/S   TIME   WAITING   OLDEST   LIMITED BY
+default     aws        bucket       Bucket.s3.cloud.test   [##########] 8/8   [#.........] 1/20, 1 overdue   -        -          -      123       -        maxConcurrentReconciles (cpolicy/buckets)
+default     apps       secret       Secret                 [##########] 1/1   0                              -        -          -      40        -        apiRateLimit (code)
+default     apps       deployment   Deployment.apps        [##########] 1/1   0                              -        -          -      7         -        ceiling (code)
+default     apps       job          Job.batch              [..........] 0/1   0                              -        -          -      2         -        backoff after errors
+default     apps       node         Node                   [..........] 0/1   0                              -        -          -      0         -        -
+default     apps       pod          Pod                    [..........] 0/1   0                              -        -          -      0         -        paused (cpolicy/freeze)
 `, "\n"}))
 	})
 
@@ -53,9 +53,9 @@ apps       pod          Pod                    [..........] 0/1   0             
 			report(ctx, shard)
 		}
 		Expect(succeeds(ctx, "top").out).To(Equal(`
-OPERATOR   INSTANCE   CONTROLLER   KIND                   RECONCILES         ASYNC   WAITING   LIMITED BY
-aws        aws-0      bucket       Bucket.s3.cloud.test   [..........] 0/1   0       5         budget (cpolicy/account)
-aws        aws-1      bucket       Bucket.s3.cloud.test   [..........] 0/1   0       5         budget (cpolicy/account)
+NAMESPACE   OPERATOR   INSTANCE   CONTROLLER   KIND                   RECONCILES         ASYNC   DONE/S   ERRORS/S   TIME   WAITING   OLDEST   LIMITED BY
+default     aws        aws-0      bucket       Bucket.s3.cloud.test   [..........] 0/1   0       -        -          -      5         -        budget (cpolicy/account)
+default     aws        aws-1      bucket       Bucket.s3.cloud.test   [..........] 0/1   0       -        -          -      5         -        budget (cpolicy/account)
 
 BUDGET            SCOPE     PROCESS         RECONCILES         ASYNC   RATE   WAITING
 cpolicy/account   Cluster   all             [#####.....] 2/4   0       -      10
@@ -80,7 +80,7 @@ Warning: default/aws-0 has been silent for 5m and is left out; if its process is
 		Expect(succeeds(ctx, "top -o yaml").out).To(MatchYAML(`
 budgets: []
 controllers:
-- {operator: aws, instance: aws-0, report: default/aws-0, role: Leader, controller: bucket, kind: Bucket.s3.cloud.test,
+- {namespace: default, operator: aws, instance: aws-0, report: default/aws-0, role: Leader, controller: bucket, kind: Bucket.s3.cloud.test,
    reconciles: {running: 0, limit: 1}, async: {running: 0}, waiting: 2, waitingFor: [{reason: Concurrency, count: 2}],
    limitedBy: maxConcurrentReconciles (code)}`))
 	})
@@ -126,6 +126,7 @@ var _ = Describe("control characters in a report", func() {
 		}
 	},
 		Entry(nil, "top", 0),
+		Entry(nil, "advise", 0),
 		Entry(nil, "explain *", 0),
 		Entry(nil, "explain pods", 1),
 		Entry(nil, "pause * --dry-run", 0),

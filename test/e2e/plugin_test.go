@@ -167,7 +167,7 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 	It("doctor passes a sound installation, and fails a policy that matches nothing", func(ctx context.Context) {
 		const doctor = "doctor --service-account buckets-system/buckets-controller-manager"
 		Eventually(func() string { return printed(run(ctx, doctor)) }).Should(MatchRegexp(
-			`^CHECK.*\nCRDs +ok.*\nOperator +ok.*\nWebhook +ok.*\nProcesses +ok.*\nPolicies +ok.*\nRBAC +ok.*\n$`))
+			`^CHECK.*\nCRDs +ok.*\nOperator +ok.*\nWebhook +ok.*\nProcesses +ok.*\nWork +ok.*\nPolicies +ok.*\nRBAC +ok.*\n$`))
 		applyPolicy(ctx, "nothing", "target: {kind: Pod}, minInterval: 1s")
 		Expect(exits(ctx, 1, doctor)).To(MatchRegexp(`cpolicy/nothing matches no governed controller\n +cure: correct its target`))
 	})

@@ -1,0 +1,154 @@
+// Package diagnosis says what holds a controller back, and what to do about it. It is a pure
+// function of one report, so that top, advise and doctor cannot disagree.
+//
+// A report says what keys wait for, which is mostly a full limit. But work that hangs, fails slowly
+// or waits for the API client fills any limit, and raising it is then useless or harmful. So a full
+// limit is the cause only if the work that fills it does none of those.
+package diagnosis
+
+import (
+	"k8s.io/utils/ptr"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+)
+
+const (
+	// apiBoundShare is the share of their time that workers must wait for the API client for it to
+	// be the cause. They only wait that much while it has no request to spare.
+	apiBoundShare = 0.25
+	// behindAfter is how long a key may wait, or the queue take to clear, in a controller that keeps up.
+	behindAfter Seconds = 10
+)
+
+// Cause is what holds a controller back.
+type Cause string
+
+// The values of Cause.
+const (
+	// None means that nothing does.
+	None Cause = "None"
+	// Standby means that the process does not hold its lease.
+	Standby Cause = "Standby"
+	// Paused means that a policy pauses the whole controller.
+	Paused Cause = "Paused"
+	// Hanging means that most of the running work has run for far too long.
+	Hanging Cause = "Hanging"
+	// Failing means that most of the work fails.
+	Failing Cause = "Failing"
+	// ClientQPS means that the work waits for the limit in the operator's own rest.Config.
+	ClientQPS Cause = "ClientQPS"
+	// APIRateLimit means that the work waits for that setting.
+	APIRateLimit Cause = "APIRateLimit"
+	// Ceiling means that all the workers that the code allows are busy.
+	Ceiling Cause = "Ceiling"
+	// Waiting means that the cause is just what most keys wait for.
+	Waiting Cause = "Waiting"
+)
+
+// Diagnosis is the state of one controller in one process.
+type Diagnosis struct {
+	Cause Cause
+	// HeldBack counts the keys that wait and would rather run, and Most is the largest group of them.
+	HeldBack int64
+	Most     v1alpha1.WaitingKeys
+	Figures  Figures
+
+	controller *v1alpha1.ControllerReport
+	// budget is the one that most keys wait for, or nil.
+	budget *v1alpha1.BudgetReport
+	// slots are those that most keys wait for if full is true, and otherwise the reconciles.
+	slots slots
+	full  bool
+	// heldRequests is how many requests wait for apiRateLimit right now.
+	heldRequests int32
+}
+
+// Of diagnoses one of a process's controllers.
+func Of(process *v1alpha1.ConcurrencyReportSpec, controller *v1alpha1.ControllerReport) *Diagnosis {
+	d := &Diagnosis{Figures: FiguresOf(&controller.Load), controller: controller}
+	for _, keys := range controller.Load.Waiting {
+		switch keys.Reason {
+		case v1alpha1.WaitScheduled, v1alpha1.WaitOwnReconcile:
+			// These are no sign of falling behind.
+		case v1alpha1.WaitAPIRateLimit:
+			d.heldRequests = keys.Count
+		default:
+			d.HeldBack += int64(keys.Count)
+			if keys.Count > d.Most.Count {
+				d.Most = keys
+			}
+		}
+	}
+	d.budget = budgetBehind(process, d.Most)
+	d.slots, d.full = d.awaitedSlots()
+	d.Cause = d.cause(process.Role)
+	return d
+}
+
+func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
+	c := d.controller
+	switch {
+	case ptr.Deref(c.Limits.Paused, false):
+		return Paused
+	case role == v1alpha1.RoleStandby && (d.HeldBack == 0 || d.Most.Reason == v1alpha1.WaitStartup):
+		return Standby
+	case d.HeldBack > 0 && !d.full:
+		return Waiting
+	case d.mostlyHang(&d.slots):
+		return Hanging
+	case mostlyFailed(d.slots.recent):
+		return Failing
+	case d.apiWaitShare() >= apiBoundShare && d.underAPIRateLimit():
+		return APIRateLimit
+	case d.apiWaitShare() >= apiBoundShare:
+		return ClientQPS
+	case d.HeldBack == 0:
+		return None
+	case d.Most.Reason == v1alpha1.WaitConcurrency && d.slots.limit == c.Ceiling && c.Ceiling > 0:
+		return Ceiling
+	}
+	return Waiting
+}
+
+// apiWaitShare returns the share of the workers' time that goes on waiting in the API client.
+func (d *Diagnosis) apiWaitShare() float64 {
+	if d.slots.running == 0 {
+		return 0
+	}
+	requests := d.controller.Load.Recent.APIRequests
+	waiting := float64(secondsOf(requests.WaitedMilliseconds) / max(secondsOf(requests.SpanMilliseconds), 1))
+	// Waits are counted as they end, so long ones show late. Older versions count none.
+	if d.heldRequests > d.slots.running/2 {
+		waiting = max(waiting, float64(d.heldRequests))
+	}
+	// Fewer may run at this instant than did on average.
+	work := workOf(d.slots.recent)
+	busy := max(float64(d.slots.running), float64(work.Done+work.Errors)*float64(work.Mean))
+	return min(waiting/busy, 1)
+}
+
+func (d *Diagnosis) underAPIRateLimit() bool {
+	return d.heldRequests > 0 || (d.controller.Limits.APIRateLimit != nil && d.controller.Load.Recent.APIRequests.Adjustable)
+}
+
+// Work names what hangs or fails: "reconciles" or "async calls".
+func (d *Diagnosis) Work() string {
+	return d.slots.work
+}
+
+// HungKey returns the key that has hung for longest, or false if the report does not name it.
+func (d *Diagnosis) HungKey() (Key, bool) {
+	return d.Figures.LongestRunning, d.Cause == Hanging && !d.slots.areAsync()
+}
+
+// behind is false for a burst that will soon be gone, and for keys that are paced on purpose.
+func (d *Diagnosis) behind() bool {
+	switch {
+	case d.HeldBack == 0, d.Cause == Standby, d.Most.Reason == v1alpha1.WaitDebounce, d.Most.Reason == v1alpha1.WaitMinInterval:
+		return false
+	case d.Cause == Paused:
+		return true
+	}
+	work := workOf(d.slots.recent)
+	return d.Figures.LongestWaiting.Age >= behindAfter || float64(d.HeldBack) >= float64(work.Done+work.Errors)*float64(behindAfter)
+}
