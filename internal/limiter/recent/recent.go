@@ -61,16 +61,20 @@ type Window struct {
 
 // Add counts work that has just ended.
 func (w *Window) Add(now, took time.Duration, failed bool) {
-	newest := &w.buckets[0]
-	if w.counted == 0 || now-newest.start >= bucketWidth {
+	w.AddTime(now, took)
+	if failed {
+		w.buckets[0].failed++
+	} else {
+		w.buckets[0].succeeded++
+	}
+}
+
+// AddTime adds to the time alone, for work whose time and end are learned apart.
+func (w *Window) AddTime(now, took time.Duration) {
+	if w.counted == 0 || now-w.buckets[0].start >= bucketWidth {
 		w.open(now)
 	}
-	newest.time += took
-	if failed {
-		newest.failed++
-	} else {
-		newest.succeeded++
-	}
+	w.buckets[0].time += took
 }
 
 func (w *Window) open(now time.Duration) {
