@@ -40,10 +40,8 @@ var (
 	}, []string{"operator", "controller", "outcome"})
 )
 
-// collector gives the sluice_* series.
-type collector struct{}
-
-func (collector) Describe(to chan<- *prometheus.Desc) {
+// describeOwn and collectOwn give the sluice_* series.
+func describeOwn(to chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		limitDesc, pausedDesc, runningDesc, overdueDesc, waitingDesc, budgetDesc, readableDesc, skippedDesc,
 	} {
@@ -53,12 +51,11 @@ func (collector) Describe(to chan<- *prometheus.Desc) {
 	asyncCalls.Describe(to)
 }
 
-func (collector) Collect(to chan<- prometheus.Metric) {
+func collectOwn(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
 	values := gauges{}
-	for _, c := range liveControllers() {
-		sample := c.sample()
-		c.collectLimits(values, &sample)
-		c.collectLoad(values, &sample)
+	for c, sample := range samples {
+		c.collectLimits(values, sample)
+		c.collectLoad(values, sample)
 	}
 	unreadable := map[string]bool{}
 	for _, a := range liveAgents() {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/prometheus/client_golang/prometheus"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
@@ -19,11 +20,47 @@ var live = struct {
 }{controllers: map[*Controller]struct{}{}, agents: map[*Agent]struct{}{}}
 
 // install runs on first use, so that importing Sluice changes no registry.
-var install = sync.OnceValue(func() *stock {
-	// Metrics must not stop the host. This fails only if it already has series with these names.
-	_ = ctrlmetrics.Registry.Register(collector{})
-	return adoptStock(ctrlmetrics.Registry)
-})
+var install = sync.OnceValue(func() *stock { return installIn(ctrlmetrics.Registry) })
+
+func installIn(registry prometheus.Registerer) *stock {
+	s := adoptStock(registry)
+	// Metrics must not stop the host. If it already has a series with one of Sluice's names, it
+	// still gets controller-runtime's gauges back.
+	if registry.Register(&collector{overlays: s.overlays, own: true}) != nil {
+		_ = registry.Register(&collector{overlays: s.overlays})
+	}
+	return s
+}
+
+// collector gives every series that is read from a queue, so that a scrape samples each controller once.
+type collector struct {
+	overlays []*overlay
+	// own adds the sluice_* series.
+	own bool
+}
+
+func (c *collector) Describe(to chan<- *prometheus.Desc) {
+	for _, o := range c.overlays {
+		to <- o.desc
+	}
+	if c.own {
+		describeOwn(to)
+	}
+}
+
+func (c *collector) Collect(to chan<- prometheus.Metric) {
+	samples := map[*Controller]*Sample{}
+	for _, controller := range liveControllers() {
+		sample := controller.sample()
+		samples[controller] = &sample
+	}
+	for _, o := range c.overlays {
+		o.collect(to, samples)
+	}
+	if c.own {
+		collectOwn(to, samples)
+	}
+}
 
 func liveControllers() []*Controller {
 	live.Lock()

@@ -23,6 +23,7 @@ type stock struct {
 	overlays            []*overlay
 }
 
+// adoptStock takes the gauges out of the registry, for a collector to give in their place.
 func adoptStock(registry prometheus.Registerer) *stock {
 	// What a registry lacks is replaced by a collector that nothing scrapes.
 	labels := []string{"name", "controller"}
@@ -39,9 +40,8 @@ func adoptStock(registry prometheus.Registerer) *stock {
 		if vec == nil {
 			continue
 		}
-		o := &overlay{GaugeVec: vec, desc: describe(vec)[0], read: read}
-		if registry.Unregister(vec) && registry.Register(o) == nil {
-			s.overlays = append(s.overlays, o)
+		if registry.Unregister(vec) {
+			s.overlays = append(s.overlays, &overlay{GaugeVec: vec, desc: describe(vec)[0], read: read})
 		}
 	}
 	return s
@@ -94,7 +94,7 @@ func drain[T any](send func(chan<- T)) []T {
 }
 
 // overlay is a stock gauge in which the series of governed controllers are read from their queues.
-// Setting them would not do: each crew that joins resets the worker gauges while others count on them.
+// Setting them would not do: each batch of workers that joins resets the worker gauges.
 type overlay struct {
 	*prometheus.GaugeVec
 
@@ -102,12 +102,12 @@ type overlay struct {
 	read func(values gauges, desc *prometheus.Desc, c *Controller, sample *Sample)
 }
 
-func (o *overlay) Collect(to chan<- prometheus.Metric) {
+func (o *overlay) collect(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
 	values, governed := gauges{}, map[string]bool{}
-	for _, c := range liveControllers() {
-		if sample := c.sample(); sample.Started {
+	for c, sample := range samples {
+		if sample.Started {
 			governed[c.name] = true
-			o.read(values, o.desc, c, &sample)
+			o.read(values, o.desc, c, sample)
 		}
 	}
 	values.send(to)
