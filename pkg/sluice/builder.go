@@ -172,7 +172,10 @@ func (b *TypedBuilder[request]) spec(r reconcile.TypedReconciler[request]) (spec
 		options.LogConstructor = governed.DefaultLogConstructor[request](b.mgr.GetLogger(), name, forKind)
 	}
 	spec, err = specOf(b.mgr, kind, options, r, b.opts)
-	spec.Cached, spec.Workers, spec.Assembled = b.cached(kind), 1, true
+	spec.Workers, spec.Assembled = 1, true
+	if prototype := b.cached(kind); prototype != nil {
+		spec.Objects = &governed.Objects{Cache: b.mgr.GetCache(), Prototype: prototype, Watched: true}
+	}
 	return spec, name, err
 }
 

@@ -27,7 +27,7 @@ import (
 // the call. Using one result without the other stops the manager with an error.
 //
 // obj must have the form in which the controller watches its kind: typed, unstructured or metadata
-// only. Tenancy and SpecChange read that informer.
+// only. Tenancy and SpecChange read that informer, and are unsupported while there is none.
 func Govern[request comparable](
 	mgr manager.Manager, obj client.Object, options controller.TypedOptions[request],
 	r reconcile.TypedReconciler[request], opts ...Option,
@@ -49,7 +49,8 @@ func Govern[request comparable](
 	if err != nil {
 		return options, nil, err
 	}
-	spec.Cached, _ = obj.DeepCopyObject().(client.Object)
+	prototype, _ := obj.DeepCopyObject().(client.Object)
+	spec.Objects = &governed.Objects{Cache: mgr.GetCache(), Prototype: prototype}
 	// Only the controller's own workers are sure to log as a stock controller would, so there are
 	// as many as it would have.
 	spec.Workers = spec.Options.MaxConcurrentReconciles

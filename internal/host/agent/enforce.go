@@ -24,12 +24,14 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 	limits := make(map[limiter.Tunable]limiter.Limits, len(members))
 	for i := range members {
 		m := &members[i]
+		// Read the queue first, so that it never gets limits for an older kind, or that Prepare has not seen.
+		queue := m.controller.Queue()
+		m.identity.Kind = m.controller.Kind()
 		next := planFor(&m.identity, policies.valid)
 		plans[m.controller] = next
 		a.logChange(m, next)
-		// Read the queue before Prepare, so that a queue never gets limits that Prepare has not seen.
-		queue := m.controller.Queue()
 		m.controller.Prepare(next.needs)
+		next.drop(m.controller.Unsupported(next.needs))
 		if queue != nil && !waiting {
 			limits[queue] = next.limits
 		}
@@ -40,7 +42,7 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 	a.applied = policies
 	for _, m := range a.members {
 		if next := plans[m.controller]; next != nil {
-			m.plan = next
+			m.plan, m.identity.Kind = next, next.kind
 		}
 	}
 	a.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -17,6 +18,8 @@ import (
 type Controller interface {
 	// Queue returns nil until the controller starts.
 	Queue() Queue
+	// Kind is empty for a controller that watches none so far.
+	Kind() schema.GroupVersionKind
 	// FIFO reports whether the queue has no priorities.
 	FIFO() bool
 	// Prepare applies the settings that the queue does not enforce by itself. Calls do not overlap.
@@ -132,7 +135,7 @@ func (a *Agent) sample(m *member) metrics.Sample {
 		Started:  m.controller.Queue() != nil,
 		FIFO:     m.controller.FIFO(),
 		Limits:   current.plan.limits,
-		Settings: current.plan.resolution.Limits,
+		Settings: current.plan.inForce(),
 		Load:     load,
 		Waiting:  current.waiting(&load),
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -14,15 +15,18 @@ import (
 
 // plan is what the policies mean for one controller, in the scheduler's terms.
 type plan struct {
+	kind       schema.GroupVersionKind
 	resolution policy.Resolution
 	limits     limiter.Limits
 	needs      Needs
 	// budgets are those in force, in the order of limits.Budgets.
 	budgets []policy.BudgetDecision
+	// unsupported are the settings of the resolution that the plan leaves out.
+	unsupported []v1alpha1.UnsupportedSetting
 }
 
 func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
-	p := &plan{resolution: policy.Resolve(policies, controller, time.Now())}
+	p := &plan{kind: controller.Kind, resolution: policy.Resolve(policies, controller, time.Now())}
 	resolved := &p.resolution.Limits
 	p.limits = limitsOf(resolved)
 	p.limits.FairPriorities = len(p.resolution.Matched) > 0

@@ -92,7 +92,7 @@ func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 		Defaults:    v1alpha1.ReportedLimits{Limits: m.identity.Defaults},
 		Limits:      v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
 		Sources:     m.plan.resolution.Sources(),
-		Unsupported: m.controller.Unsupported(m.plan.needs),
+		Unsupported: m.plan.unsupported,
 		Load: v1alpha1.Load{
 			Running:            int32(load.Running),
 			AsyncInFlight:      int32(load.Calls),

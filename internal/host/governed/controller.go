@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
@@ -37,8 +38,8 @@ var (
 type Spec[K comparable] struct {
 	// Identity lacks the operator's and the controller's name, which are filled in.
 	Identity policy.Controller
-	// Cached is the governed kind, in the form in which the host's cache holds it, or else nil.
-	Cached client.Object
+	// Objects is nil if the kind is in no cache.
+	Objects *Objects
 	// Tenant is the operator's own function, or nil.
 	Tenant func(client.Object) string
 	// Options are the caller's, with the manager's defaults filled in, and a Reconciler.
@@ -61,7 +62,9 @@ type Controller[K comparable] struct {
 	// reconciled is true once a worker has called Reconcile.
 	reconciled atomic.Bool
 
-	objects    *objectCache
+	// objects is nil if the kind is in no cache.
+	objects    atomic.Pointer[objectCache]
+	stopOrder  stopOrder
 	apiLimiter *apilimit.Limiter
 	// apiCallsLimited is true once it is known that requests pass through LimitAPICalls.
 	apiCallsLimited atomic.Bool
@@ -85,8 +88,13 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 	spec.Identity.Operator = a.Operator()
 	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter()}
 	c.apiCallsLimited.Store(apilimit.Installed(mgr.GetConfig()))
-	if spec.Cached != nil {
-		c.objects = &objectCache{cache: mgr.GetCache(), prototype: spec.Cached}
+	if spec.Objects != nil {
+		c.objects.Store(&objectCache{Objects: *spec.Objects, kind: spec.Identity.Kind, changed: c.reinspect})
+	}
+	if ptr.Deref(spec.Options.EnableWarmup, false) && ptr.Deref(spec.Options.NeedLeaderElection, true) {
+		if err := mgr.Add(&c.stopOrder); err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -132,6 +140,11 @@ func (c *Controller[K]) Queue() agent.Queue {
 		return queue
 	}
 	return nil
+}
+
+// Kind implements agent.Controller.
+func (c *Controller[K]) Kind() schema.GroupVersionKind {
+	return c.spec.Identity.Kind
 }
 
 // FIFO implements agent.Controller.

@@ -43,6 +43,7 @@ func (q *hostQueue[K]) ShutDown() {
 	q.stop.Do(func() {
 		go func() {
 			defer close(q.stopped)
+			q.controller.stopOrder.wait()
 			q.pool.Stop()
 			q.Queue.ShutDownWithDrain()
 			q.controller.agent.Leave(q.controller)

@@ -44,14 +44,19 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 
 // cachesSynced inspects the keys that were queued while their objects could not be read.
 func (c *Controller[K]) cachesSynced() {
-	if c.objects == nil {
-		return
+	if objects := c.objects.Load(); objects != nil {
+		objects.open()
+		c.reinspect()
 	}
+}
+
+// reinspect is called when objects become readable or unreadable.
+func (c *Controller[K]) reinspect() {
 	c.preparing.Lock()
 	defer c.preparing.Unlock()
-	c.objects.open()
 	if c.inspecting != (inspection{}) {
 		c.queue.Load().SetInspector(c.inspector(c.inspecting))
+		c.agent.Refresh()
 	}
 }
 
@@ -82,7 +87,7 @@ func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSet
 
 // orUnreadable adds a problem that may pass by itself, and so is no reason to stop inspecting keys.
 func (c *Controller[K]) orUnreadable(problem string) string {
-	if problem == "" && c.objects.unreadable() {
+	if problem == "" && c.objects.Load().unreadable() {
 		return notCached
 	}
 	return problem
@@ -99,7 +104,7 @@ func (c *Controller[K]) lookupProblem() string {
 	if problem := c.keyProblem(); problem != "" {
 		return problem
 	}
-	if c.objects == nil {
+	if c.objects.Load() == nil {
 		return notCached
 	}
 	return ""
@@ -128,11 +133,14 @@ func (c *Controller[K]) inspector(wanted inspection) func(K) limiter.Facts {
 		if wanted.tenancy.By == v1alpha1.TenantByNamespace {
 			facts.Tenant = request.Namespace
 		}
-		// An object that cannot be read yet must not pass for one that is gone.
-		if (tenantOf == nil && !wanted.revision) || !c.objects.ready() {
+		if tenantOf == nil && !wanted.revision {
 			return facts
 		}
-		object := c.objects.get(request.NamespacedName)
+		// An object that cannot be read yet must not pass for one that is gone.
+		object, readable := c.objects.Load().get(request.NamespacedName)
+		if !readable {
+			return facts
+		}
 		if wanted.revision {
 			facts.Revision = revisionOf(object)
 		}
@@ -155,7 +163,7 @@ func (c *Controller[K]) tenantFunc(tenancy v1alpha1.Tenancy) func(client.Object)
 			defer func() {
 				if cause := recover(); cause != nil {
 					logged.Do(func() {
-						c.mgr.GetLogger().Error(fmt.Errorf("panic: %v", cause),
+						c.agent.Logger().Error(fmt.Errorf("panic: %v", cause),
 							"The function given to sluice.WithTenant panicked; such objects get the default tenant",
 							"object", client.ObjectKeyFromObject(object))
 					})

@@ -5,63 +5,124 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/sluice/sluice/internal/host/stock"
 )
 
-// objectCache reads the governed kind from the informer that the controller already has. It never
-// waits for that informer, because it runs in event handlers and in the agent.
+// Objects says where the objects of a controller's kind can be read.
+type Objects struct {
+	Cache cache.Cache
+	// Prototype is an empty object in the form in which the cache holds the kind.
+	Prototype client.Object
+	// Watched is true if the controller is known to watch it there, and false if the caller only says so.
+	Watched bool
+}
+
+// objectCache reads the governed kind from the informer that the operator already has. It runs in
+// event handlers and in the agent, so it never starts an informer for a policy, or waits for one.
 type objectCache struct {
-	cache     cache.Cache
-	prototype client.Object
+	Objects
 
-	opened atomic.Bool
-	attach sync.Once
-	// informer is nil if the cache could give none.
-	informer cache.Informer
-	synced   atomic.Bool
+	kind schema.GroupVersionKind
+	// changed is called, in a goroutine of its own, when informer begins or ceases to return one after open.
+	changed func()
+
+	// synced is what informer returns, kept so that a key costs no lock.
+	synced atomic.Pointer[cache.Informer]
+
+	// mu guards the fields below, and Watched.
+	mu     sync.Mutex
+	opened bool
+	found  cache.Informer
 }
 
-// open lets the cache become ready, once the controller's own watches have made and filled the informer.
+// open is called once the controller has started its own watches.
 func (c *objectCache) open() {
-	c.opened.Store(true)
+	var found cache.Informer
+	if c.Watched {
+		// This is the informer that the watch asks for, so it works with any cache.
+		found = c.getInformer()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.opened, c.found = true, found
+	c.refreshLocked()
 }
 
-// get returns nil for an object that is gone. The result shares the cache's memory. It would block
-// if the cache were not ready.
-func (c *objectCache) get(key client.ObjectKey) client.Object {
-	// The store is several times faster than Get, but a cache over chosen namespaces has no single one.
-	if informer, ok := c.informer.(toolscache.SharedInformer); ok {
-		item, _, _ := informer.GetStore().GetByKey(toolscache.NamespacedNameAsObjectName(key).String())
-		object, _ := item.(client.Object)
-		return object
+// informer returns the informer of the governed kind, or nil while there is none that has synced.
+func (c *objectCache) informer() cache.Informer {
+	if synced := c.synced.Load(); synced != nil && !(*synced).IsStopped() {
+		return *synced
 	}
-	object, _ := c.prototype.DeepCopyObject().(client.Object)
-	if c.cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.opened && c.refreshLocked() {
+		go c.changed()
+	}
+	if synced := c.synced.Load(); synced != nil {
+		return *synced
+	}
+	return nil
+}
+
+func (c *objectCache) refreshLocked() (changed bool) {
+	if c.found != nil && c.found.IsStopped() {
+		// The operator has removed it from the cache.
+		c.found, c.Watched = nil, false
+	}
+	if c.found == nil && stock.HasInformer(c.Cache, c.kind, c.Prototype) {
+		c.found = c.getInformer()
+	}
+	var synced *cache.Informer
+	if found := c.found; found != nil && found.HasSynced() {
+		synced = &found
+	}
+	return (c.synced.Swap(synced) == nil) != (synced == nil)
+}
+
+func (c *objectCache) getInformer() cache.Informer {
+	informer, err := c.Cache.GetInformer(context.Background(), c.Prototype, cache.BlockUntilSynced(false))
+	if err != nil {
 		return nil
 	}
-	return object
+	return informer
 }
 
-func (c *objectCache) ready() bool {
-	if !c.synced.Load() && c.opened.Load() {
-		c.attach.Do(c.findInformer)
-		if c.informer != nil && c.informer.HasSynced() {
-			c.synced.Store(true)
-		}
-	}
-	return c.synced.Load()
-}
-
-func (c *objectCache) findInformer() {
-	if informer, err := c.cache.GetInformer(context.Background(), c.prototype, cache.BlockUntilSynced(false)); err == nil {
-		c.informer = informer
-	}
-}
-
-// unreadable reports whether objects cannot be read although the controller's own watches have
-// synced, as when Govern was given a kind that the operator may not list.
+// unreadable reports whether the controller has started, and its objects neither can be read nor
+// are on their way.
 func (c *objectCache) unreadable() bool {
-	return c.opened.Load() && !c.ready()
+	if c.informer() != nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.opened && !c.Watched
+}
+
+// get returns nil for an object that is gone, and false if objects cannot be read now. The result
+// shares the cache's memory.
+func (c *objectCache) get(key client.ObjectKey) (object client.Object, readable bool) {
+	switch informer := c.informer().(type) {
+	case nil:
+		return nil, false
+	case toolscache.SharedInformer:
+		// The store is several times faster than Get, but a cache over chosen namespaces has no single one.
+		item, found, _ := informer.GetStore().GetByKey(toolscache.NamespacedNameAsObjectName(key).String())
+		if !found && key.Namespace != "" {
+			// As for a client, a namespace means nothing to a cluster-scoped kind, and only such a kind has this key.
+			item, _, _ = informer.GetStore().GetByKey(key.Name)
+		}
+		object, _ = item.(client.Object)
+		return object, true
+	default:
+		object, _ = c.Prototype.DeepCopyObject().(client.Object)
+		if c.Cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil {
+			return nil, true
+		}
+		return object, true
+	}
 }

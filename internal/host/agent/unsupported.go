@@ -1,0 +1,43 @@
+package agent
+
+import (
+	"slices"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// drop takes out of a new plan the settings that its controller cannot support, and those that
+// depend on them.
+func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
+	p.unsupported = unsupported
+	if p.lacks(v1alpha1.SettingInterruptedBy) {
+		p.limits.SpecChangeOnly = false
+	}
+	perTenant := func(budget limiter.Budget) bool { return budget.PerTenant }
+	if p.lacks(v1alpha1.SettingTenancy) && slices.ContainsFunc(p.limits.Budgets, perTenant) {
+		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{
+			Setting: v1alpha1.SettingBudget, Message: "a budget of scope Tenant needs tenancy, which cannot work here: fix that first",
+		})
+	}
+	if p.lacks(v1alpha1.SettingBudget) {
+		// All keys have the default tenant, so one tenant's budget would hold the whole controller.
+		p.limits.Budgets = slices.DeleteFunc(p.limits.Budgets, perTenant)
+		p.budgets = slices.DeleteFunc(p.budgets, func(d policy.BudgetDecision) bool { return d.Key.Scope == v1alpha1.ScopeTenant })
+	}
+}
+
+func (p *plan) lacks(setting v1alpha1.Setting) bool {
+	return slices.ContainsFunc(p.unsupported, func(u v1alpha1.UnsupportedSetting) bool { return u.Setting == setting })
+}
+
+// inForce returns the limits for the metrics. Of the settings that can be unsupported, only
+// apiRateLimit has a series.
+func (p *plan) inForce() v1alpha1.Limits {
+	limits := p.resolution.Limits
+	if p.lacks(v1alpha1.SettingAPIRateLimit) {
+		limits.APIRateLimit = nil
+	}
+	return limits
+}
