@@ -82,6 +82,13 @@ type ConcurrencyReportSpec struct {
 	// +kubebuilder:validation:MaxItems=5000
 	Controllers []ControllerReport `json:"controllers,omitempty"`
 
+	// ungoverned are the first 100, by name, of the controllers that were added to the manager and
+	// cannot be governed. They ignore policies.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	Ungoverned []UngovernedController `json:"ungoverned,omitempty"`
+
 	// budgets are the budgets in force.
 	// +optional
 	// +listType=atomic
@@ -197,7 +204,7 @@ type ControllerReport struct {
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 
-	// kind is the governed kind.
+	// kind is the governed kind. It is empty, as is version, for a controller that watches none.
 	// +required
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`

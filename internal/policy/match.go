@@ -13,6 +13,10 @@ const Wildcard = "*"
 
 // Matches reports whether the target selects the controller, or some of its objects.
 func Matches(target *v1alpha1.Target, controller *Controller) bool {
+	if controller.Kind.Kind == "" && target.Group != Wildcard {
+		// It watches no kind, so its empty group is not the core group.
+		return false
+	}
 	return (target.Kind == Wildcard || target.Kind == controller.Kind.Kind) &&
 		MatchesGroup(target.Group, controller.Kind.Group) &&
 		(target.Version == "" || target.Version == controller.Kind.Version) &&

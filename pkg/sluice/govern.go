@@ -19,8 +19,7 @@ import (
 )
 
 // Govern puts a controller that is built elsewhere under the policies for the kind of obj. It is
-// for code that passes a stock builder around or calls controller.New; other code is better served
-// by [NewControllerManagedBy].
+// for a controller that [NewManager] does not reach, such as one that is never added to the manager.
 //
 // Build one controller from both results, as they are. Workers that join later are made from
 // Govern's arguments, so set every option, LogConstructor included, and wrap the reconciler before
@@ -101,6 +100,11 @@ func specOf[request comparable](
 
 	options.DefaultFromConfig(mgr.GetControllerOptions())
 	options.Reconciler = r
+	return specFrom(s, kind, options), nil
+}
+
+// specFrom takes options that have the manager's defaults filled in, and a Reconciler.
+func specFrom[request comparable](s settings, kind schema.GroupVersionKind, options controller.TypedOptions[request]) governed.Spec[request] {
 	options.MaxConcurrentReconciles = max(options.MaxConcurrentReconciles, 1)
 	if s.defaults.MaxConcurrentReconciles == nil {
 		s.defaults.MaxConcurrentReconciles = ptr.To(int32(min(options.MaxConcurrentReconciles, math.MaxInt32)))
@@ -109,5 +113,5 @@ func specOf[request comparable](
 		Identity: policy.Controller{Kind: kind, Defaults: s.defaults, DefaultBudget: s.budget, DefaultBudgetName: s.budgetName, Ceiling: s.ceiling},
 		Tenant:   s.tenant,
 		Options:  options,
-	}, nil
+	}
 }

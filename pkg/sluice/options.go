@@ -11,7 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// Option configures one governed controller. Of two of a kind, the later wins.
+// Option configures a governed controller. Of two of a kind, the later wins.
 type Option func(*settings) error
 
 type settings struct {
@@ -20,10 +20,28 @@ type settings struct {
 	budgetName string
 	ceiling    int32
 	tenant     func(client.Object) string
+
+	// Only NewManager takes these.
+	kind         client.Object
+	byController map[string][]Option
 }
 
+// settingsOf is for a controller that is built with Sluice.
 func settingsOf(options []Option) (settings, error) {
-	var s settings
+	s, err := applied(settings{}, options)
+	switch {
+	case err != nil:
+		return s, err
+	case s.byController != nil:
+		return s, errors.New("sluice.ForController is only for NewManager: here, pass its options directly")
+	case s.kind != nil:
+		return s, errors.New("sluice.WithKind is only for NewManager: here, name the kind with the builder's Governs, or in Govern's obj")
+	default:
+		return s, nil
+	}
+}
+
+func applied(s settings, options []Option) (settings, error) {
 	for _, option := range options {
 		if option == nil {
 			continue

@@ -53,6 +53,8 @@ type setup struct {
 	sluice  sluice.Options
 	// skipSetup leaves the manager without a call of sluice.Setup.
 	skipSetup bool
+	// newManager is controller-runtime's unless a spec says otherwise.
+	newManager func(*rest.Config, manager.Options) (manager.Manager, error)
 }
 
 var hostCount atomic.Int32
@@ -74,9 +76,10 @@ func newHostNamed(name string, edits ...func(*setup)) *host {
 	GinkgoHelper()
 	h := &host{name: name, exited: make(chan struct{})}
 	s := setup{
-		name:   name,
-		config: rest.CopyConfig(plane.Config),
-		sluice: sluice.Options{Operator: name, Namespace: name, PolicyWait: -1},
+		name:       name,
+		newManager: manager.New,
+		config:     rest.CopyConfig(plane.Config),
+		sluice:     sluice.Options{Operator: name, Namespace: name, PolicyWait: -1},
 		manager: manager.Options{
 			Scheme:     hostScheme,
 			Logger:     funcr.New(func(_, line string) { h.logs.add(line) }, funcr.Options{Verbosity: 1}),
@@ -89,7 +92,7 @@ func newHostNamed(name string, edits ...func(*setup)) *host {
 		edit(&s)
 	}
 	var err error
-	h.Manager, err = manager.New(s.config, s.manager)
+	h.Manager, err = s.newManager(s.config, s.manager)
 	Expect(err).NotTo(HaveOccurred())
 	if !s.skipSetup {
 		Expect(sluice.Setup(h, s.sluice)).To(Succeed())

@@ -52,6 +52,8 @@ type Agent struct {
 	members []*member
 	// codeBudgets are the budgets set in code, at most one for each name and scope.
 	codeBudgets map[codeBudgetKey]*v1alpha1.Budget
+	// ungoverned says, by name, why controllers cannot be governed.
+	ungoverned map[string]string
 	// applied are the policies behind the members' limits.
 	applied policySet
 }
@@ -80,6 +82,7 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 		changed:     newSignal(),
 		fatal:       make(chan error, 1),
 		leaseEnded:  make(chan struct{}),
+		ungoverned:  map[string]string{},
 		codeBudgets: map[codeBudgetKey]*v1alpha1.Budget{},
 	}
 	a.policies = newPolicyWatch(client, a.log, a.changed)

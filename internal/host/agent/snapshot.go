@@ -45,6 +45,7 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 		PolicyWatch:     cmp.Or(applied.watch, v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting}),
 		Policies:        matchedPolicies(members),
 		SkippedPolicies: applied.skipped,
+		Ungoverned:      a.ungovernedControllers(),
 		ClusterBudgets:  *a.cluster.reported.Load(),
 	}
 	select {

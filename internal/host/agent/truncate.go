@@ -13,6 +13,7 @@ const (
 	// The rest are the bounds in the report's schema.
 	maxItems       = 5000
 	maxSkipped     = 100
+	maxUngoverned  = 100
 	maxUnknown     = 16
 	maxWaiting     = 64
 	maxUnsupported = 16
@@ -26,6 +27,11 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	spec.SkippedPolicies = first(spec.SkippedPolicies, maxSkipped)
 	for i := range spec.SkippedPolicies {
 		spec.SkippedPolicies[i].Message = clip(spec.SkippedPolicies[i].Message, 1024)
+	}
+	spec.Ungoverned = first(spec.Ungoverned, maxUngoverned)
+	for i := range spec.Ungoverned {
+		c := &spec.Ungoverned[i]
+		c.Name, c.Message = clip(c.Name, 512), clip(c.Message, 256)
 	}
 	for i := range spec.Policies {
 		unknown := first(spec.Policies[i].UnknownSettings, maxUnknown)

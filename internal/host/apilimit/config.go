@@ -49,7 +49,7 @@ func Install(config *rest.Config, workOf func(context.Context) Work) *rest.Confi
 	config.Timeout = 0
 	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
 		// Each HTTP client gets its own buckets, so leader election shares none with reconcilers.
-		return &transport{next: next, workOf: workOf, shared: shared, perResource: &buckets{qps: qps, burst: burst}, timeout: timeout}
+		return &transport{next: unwrapped(next), workOf: workOf, shared: shared, perResource: &buckets{qps: qps, burst: burst}, timeout: timeout}
 	})
 	return config
 }

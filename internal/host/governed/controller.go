@@ -59,9 +59,12 @@ type Controller[K comparable] struct {
 	// queue is nil until the controller starts.
 	queue   atomic.Pointer[limiter.Queue[K]]
 	claimed atomic.Bool
+	// held keeps the queue from the agent, and so from starting keys, until the kind is known.
+	held atomic.Bool
 	// reconciled is true once a worker has called Reconcile.
 	reconciled atomic.Bool
 
+	kind atomic.Pointer[schema.GroupVersionKind]
 	// objects is nil if the kind is in no cache.
 	objects    atomic.Pointer[objectCache]
 	stopOrder  stopOrder
@@ -87,10 +90,8 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 	}
 	spec.Identity.Operator = a.Operator()
 	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter()}
-	c.apiCallsLimited.Store(apilimit.Installed(mgr.GetConfig()))
-	if spec.Objects != nil {
-		c.objects.Store(&objectCache{Objects: *spec.Objects, kind: spec.Identity.Kind, changed: c.reinspect})
-	}
+	c.apiCallsLimited.Store(apilimit.Installed(mgr.GetConfig()) || apilimit.AppliesTo(mgr.GetHTTPClient()))
+	c.watch(spec.Identity.Kind, spec.Objects)
 	if ptr.Deref(spec.Options.EnableWarmup, false) && ptr.Deref(spec.Options.NeedLeaderElection, true) {
 		if err := mgr.Add(&c.stopOrder); err != nil {
 			return nil, err
@@ -99,10 +100,18 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 	return c, nil
 }
 
+// watch sets the governed kind, and where its objects are if they are in a cache.
+func (c *Controller[K]) watch(kind schema.GroupVersionKind, objects *Objects) {
+	if objects != nil {
+		c.objects.Store(&objectCache{Objects: *objects, kind: kind, changed: c.reinspect})
+	}
+	c.kind.Store(&kind)
+}
+
 // Join shows the controller in reports and metrics, where its name is known before it starts.
 func (c *Controller[K]) Join(name string) *metrics.Controller {
 	identity := c.spec.Identity
-	identity.Name = name
+	identity.Name, identity.Kind = name, c.Kind()
 	return c.agent.Join(c, identity)
 }
 
@@ -136,7 +145,7 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 
 // Queue implements agent.Controller.
 func (c *Controller[K]) Queue() agent.Queue {
-	if queue := c.queue.Load(); queue != nil {
+	if queue := c.queue.Load(); queue != nil && !c.held.Load() {
 		return queue
 	}
 	return nil
@@ -144,7 +153,7 @@ func (c *Controller[K]) Queue() agent.Queue {
 
 // Kind implements agent.Controller.
 func (c *Controller[K]) Kind() schema.GroupVersionKind {
-	return c.spec.Identity.Kind
+	return *c.kind.Load()
 }
 
 // FIFO implements agent.Controller.

@@ -34,10 +34,12 @@ type objectCache struct {
 	// synced is what informer returns, kept so that a key costs no lock.
 	synced atomic.Pointer[cache.Informer]
 
-	// mu guards the fields below, and Watched.
+	// mu guards the fields below.
 	mu     sync.Mutex
 	opened bool
-	found  cache.Informer
+	// removed is true once the operator has removed an informer of the kind from the cache.
+	removed bool
+	found   cache.Informer
 }
 
 // open is called once the controller has started its own watches.
@@ -71,8 +73,7 @@ func (c *objectCache) informer() cache.Informer {
 
 func (c *objectCache) refreshLocked() (changed bool) {
 	if c.found != nil && c.found.IsStopped() {
-		// The operator has removed it from the cache.
-		c.found, c.Watched = nil, false
+		c.found, c.removed = nil, true
 	}
 	if c.found == nil && stock.HasInformer(c.Cache, c.kind, c.Prototype) {
 		c.found = c.getInformer()
@@ -100,7 +101,7 @@ func (c *objectCache) unreadable() bool {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.opened && !c.Watched
+	return c.opened && (!c.Watched || c.removed)
 }
 
 // get returns nil for an object that is gone, and false if objects cannot be read now. The result

@@ -223,7 +223,8 @@ spec:
                       maxLength: 253
                       type: string
                     kind:
-                      description: kind is the governed kind.
+                      description: kind is the governed kind. It is empty, as is version,
+                        for a controller that watches none.
                       maxLength: 63
                       type: string
                     limits:
@@ -866,6 +867,29 @@ spec:
                   - message
                   - name
                   - uid
+                  type: object
+                maxItems: 100
+                type: array
+                x-kubernetes-list-type: atomic
+              ungoverned:
+                description: |-
+                  ungoverned are the first 100, by name, of the controllers that were added to the manager and
+                  cannot be governed. They ignore policies.
+                items:
+                  description: UngovernedController is a controller that runs as it
+                    would without Sluice.
+                  properties:
+                    message:
+                      description: message gives the cause and the fix.
+                      maxLength: 256
+                      type: string
+                    name:
+                      description: name is the controller's name, or else its Go type.
+                      maxLength: 512
+                      type: string
+                  required:
+                  - message
+                  - name
                   type: object
                 maxItems: 100
                 type: array
