@@ -2,8 +2,10 @@ SHELL := /usr/bin/env bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 
-# The modules that are tested and linted.
-MODULES := . contrib/crossplane
+# The modules that users import, the one with the adapter's test provider, and all that are tested and linted.
+PUBLISHED := . contrib/crossplane
+TEST_PROVIDER := contrib/crossplane/test
+MODULES := $(PUBLISHED) $(TEST_PROVIDER)
 
 # Starts a recipe line that needs etcd, kube-apiserver and kubectl.
 WITH_CONTROL_PLANE = KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEBUILDER_ASSETS;
@@ -62,6 +64,15 @@ WITH_NEWEST = newest="-mod=mod -modfile=$$(hack/newest.sh)";
 test-newest: ## Run the library's tests on the newest supported controller-runtime.
 	$(WITH_CONTROL_PLANE) $(WITH_NEWEST) go test $$newest $(TEST_FLAGS) $(LIBRARY)
 
+# Which of the adapter's specs to run, as for ginkgo --label-filter. The empty filter runs them all.
+LABELS ?= !long
+
+.PHONY: test-crossplane-newest
+test-crossplane-newest: bin/terraform ## Run the adapter's short specs on the newest supported Upjet and crossplane-runtime.
+	$(WITH_CONTROL_PLANE) newest="-mod=mod -modfile=$$(hack/newest.sh $(TEST_PROVIDER)) -overlay=testdata/newest/overlay.json"; \
+		adapter=$$(go -C contrib/crossplane list ./...); cd $(TEST_PROVIDER); \
+		go test $$newest $(TEST_FLAGS) $$adapter; go test $$newest $(TEST_FLAGS) . -ginkgo.label-filter '$(LABELS)'
+
 SOAK_TIME ?= 20m
 SEED ?= 1
 
@@ -93,7 +104,8 @@ WITH_LINTER = linter=$$(hack/conda-tool.sh golangci-lint);
 .PHONY: lint
 lint: ## Run go vet and golangci-lint.
 	$(WITH_LINTER) export $(LIKE_IMAGE) && go vet ./... && "$$linter" run
-	$(WITH_LINTER) cd contrib/crossplane && export $(LIKE_TESTS) && go vet ./... && "$$linter" run
+	$(WITH_LINTER) export $(LIKE_TESTS); for module in contrib/crossplane $(TEST_PROVIDER); do \
+		(cd $$module && go vet ./... && "$$linter" run) || exit; done
 
 .PHONY: generate
 generate: bin/controller-gen bin/kustomize ## Write the generated code and manifests.
@@ -101,11 +113,11 @@ generate: bin/controller-gen bin/kustomize ## Write the generated code and manif
 	cd examples/buckets && ../../bin/controller-gen object crd rbac:roleName=manager-role paths=./... output:crd:artifacts:config=config/crd/bases
 	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/inventory output:rbac:artifacts:config=config/rbac
 	hack/chart.sh
-	$(LIKE_TESTS) go -C contrib/crossplane run ./internal/testprovider/generate internal/testprovider
+	$(LIKE_TESTS) go -C $(TEST_PROVIDER) run ./internal/testprovider/generate internal/testprovider
 
 .PHONY: bench-crossplane
-bench-crossplane: ## Create 6,000 Upjet resources with and without a cap. Takes about 15 minutes.
-	$(WITH_CONTROL_PLANE) go -C contrib/crossplane test ./upjet -run '^$$' -bench Backlog -benchtime 1x -timeout 2h $(ARGS)
+bench-crossplane: ## Create 6,000 Upjet resources with and without Sluice. Takes over an hour.
+	$(WITH_CONTROL_PLANE) go -C $(TEST_PROVIDER) test . -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h $(ARGS)
 
 .PHONY: verify
 verify: generate ## Fail if a generated file or a go.mod is stale. Needs a clean work tree.
@@ -165,12 +177,12 @@ dist: build-installer ## Pack the last commit, for the image IMG, into dist/rele
 
 .PHONY: test-install
 test-install: dist ## Install the last commit from git and from that package, outside the checkout, and use it.
-	for module in $(MODULES); do go -C $$module mod download; done
+	for module in $(PUBLISHED); do go -C $$module mod download; done
 	$(WITH_CONTROL_PLANE) go test -race -count 1 -timeout 30m -tags install ./test/install
 
 .PHONY: apidiff
 apidiff: bin/apidiff ## Fail if the Go API breaks users of the commit BASE, or its stored-object fixtures were edited.
-	$(LIKE_TESTS) hack/apidiff.sh "$(BASE)" $(MODULES)
+	$(LIKE_TESTS) hack/apidiff.sh "$(BASE)" $(PUBLISHED)
 	hack/fixtures.sh "$(BASE)"
 
 .PHONY: lint-workflows

@@ -15,6 +15,16 @@ trap 'rm -rf "$work"' EXIT
 mkdir "$work/base"
 git archive "$base" | tar -x -C "$work/base"
 
+# describe FOLDER FILE writes the API of the module in the folder.
+describe() (
+  if [[ $module == */contrib/crossplane ]]; then
+    # Its API has Crossplane's types, which move between versions, so both sides are built on the same.
+    GOFLAGS="$(go env GOFLAGS) -mod=mod -modfile=$(hack/newest.sh "$1" "$2.module")"
+    export GOFLAGS
+  fi
+  cd "$1" && "$apidiff" -m -w "$2" "$module"
+)
+
 status=0
 for folder in "$@"; do
   module=$(go -C "$folder" list -m)
@@ -22,8 +32,8 @@ for folder in "$@"; do
     echo "$module: new since ${base:0:12}"
     continue
   fi
-  (cd "$work/base/$folder" && "$apidiff" -m -w "$work/old" "$module")
-  (cd "$folder" && "$apidiff" -m -w "$work/new" "$module")
+  describe "$work/base/$folder" "$work/old"
+  describe "$folder" "$work/new"
   # apidiff exits with 0 whatever it finds. The examples are to be copied, not imported.
   "$apidiff" -m -incompatible "$work/old" "$work/new" >"$work/report" 2>"$work/log" || { cat "$work/log" >&2; exit 2; }
   if grep -Ev '^- (\./|package [^ ]*/)examples/' "$work/report"; then

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: newest.sh [MODULE_FOLDER]
+# usage: newest.sh [MODULE_FOLDER [COPY_FOLDER]]
 # Prints the path of a copy of the module's go.mod that names the newest supported versions, for go -modfile.
 # go.mod itself stays on the oldest, so that importing Sluice forces no upgrade.
 set -euo pipefail
@@ -13,7 +13,7 @@ newest=(
 )
 
 folder=${1:-.}
-copy=$PWD/bin/newest/$folder
+copy=${2:-$PWD/bin/newest/$folder}
 mkdir -p "$copy"
 cp "$folder/go.mod" "$folder/go.sum" "$copy"
 go -C "$folder" get -modfile="$copy/go.mod" "${newest[@]}" 2> >(grep -v -e '^go: upgraded' -e '^go: added' >&2)

@@ -24,8 +24,8 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v5
         with:
-          # The adapter and the tools need a newer Go than the library does.
-          go-version-file: contrib/crossplane/go.mod
+          # The tests and the tools need a newer Go than the library does.
+          go-version-file: contrib/crossplane/test/go.mod
           cache-dependency-path: "**/go.sum"
       - uses: mamba-org/setup-micromamba@v2
         with:

@@ -1,12 +1,14 @@
 package crossplane
 
 import (
+	"fmt"
 	"math"
+	"sync"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/controller"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/ratelimiter"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
-	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
@@ -17,11 +19,15 @@ import (
 // NewControllerManagedBy returns Sluice's builder with two defaults, which opts may replace.
 // A resource's ProviderConfig is its tenant for tenancy.by: Operator. The rate and burst of
 // o.GlobalRateLimiter, which providers take from --max-reconcile-rate, become one budget over
-// all such controllers of the manager.
+// the manager's controllers that are given that same limiter.
+//
+// Sluice logs through o.Logger, unless the manager is already set up. If you call sluice.Setup,
+// give it a Logger.
 func NewControllerManagedBy(mgr manager.Manager, o controller.Options, opts ...sluice.Option) *sluice.Builder {
+	logThrough(mgr, o.Logger)
 	defaults := []sluice.Option{sluice.WithTenant(providerConfigOf)}
 	if rate := rateOf(o.GlobalRateLimiter); rate != nil {
-		defaults = append(defaults, sluice.WithBudget(v1alpha1.Budget{RateLimit: rate}))
+		defaults = append(defaults, sluice.WithNamedBudget(budgetName(o.GlobalRateLimiter), v1alpha1.Budget{RateLimit: rate}))
 	}
 	return sluice.NewControllerManagedBy(mgr, append(defaults, opts...)...)
 }
@@ -31,7 +37,9 @@ func NewControllerManagedBy(mgr manager.Manager, o controller.Options, opts ...s
 func providerConfigOf(obj client.Object) string {
 	switch mg := obj.(type) {
 	case resource.TypedProviderConfigReferencer:
-		return typedProviderConfig(mg.GetProviderConfigReference(), obj.GetNamespace())
+		if ref := mg.GetProviderConfigReference(); ref != nil {
+			return typedProviderConfig(ref.Kind, obj.GetNamespace(), ref.Name)
+		}
 	case resource.ProviderConfigReferencer:
 		if ref := mg.GetProviderConfigReference(); ref != nil {
 			return "ProviderConfig/" + ref.Name
@@ -40,15 +48,21 @@ func providerConfigOf(obj client.Object) string {
 	return ""
 }
 
-func typedProviderConfig(ref *xpv2.ProviderConfigReference, namespace string) string {
-	switch {
-	case ref == nil:
-		return ""
-	case ref.Kind == "ClusterProviderConfig":
-		return ref.Kind + "/" + ref.Name
-	default:
-		return ref.Kind + "/" + namespace + "/" + ref.Name
+func typedProviderConfig(kind, namespace, name string) string {
+	if kind == "ClusterProviderConfig" {
+		return kind + "/" + name
 	}
+	return kind + "/" + namespace + "/" + name
+}
+
+// budgetNames maps each limiter to its budget's name. It also keeps the limiter alive, so that no
+// other can get its address.
+var budgetNames sync.Map
+
+// budgetName tells limiters apart by identity, since a provider's two scopes have equal ones.
+func budgetName(limiter ratelimiter.RateLimiter) string {
+	name, _ := budgetNames.LoadOrStore(limiter, fmt.Sprintf("%p", limiter))
+	return name.(string)
 }
 
 // maxRateCount is the largest count and burst of a v1alpha1.Rate.
@@ -64,5 +78,5 @@ func rateOf(limiter ratelimiter.RateLimiter) *v1alpha1.Rate {
 	if perSecond < 1 || perSecond > maxRateCount || perSecond != math.Trunc(perSecond) || bucket.Burst() < 1 {
 		return nil
 	}
-	return &v1alpha1.Rate{Count: int32(perSecond), Burst: new(int32(min(bucket.Burst(), maxRateCount)))}
+	return &v1alpha1.Rate{Count: int32(perSecond), Burst: ptr.To(int32(min(bucket.Burst(), maxRateCount)))}
 }

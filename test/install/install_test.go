@@ -195,6 +195,8 @@ var _ = DescribeTable("A user installs and uses Sluice", func(ctx context.Contex
 	u.run(ctx, ".", "go", "install", "-ldflags=-s -w", module+"/cmd/kubectl-sluice@"+u.revision)
 	u.build(ctx, "operator", module)
 	u.build(ctx, "provider", adapter)
+	Expect(os.ReadFile(filepath.Join(u.home, "provider", "go.mod"))).To(And(
+		ContainSubstring("crossplane/upjet/v2 v2.3.0"), ContainSubstring("crossplane/crossplane-runtime/v2 v2.2.0")))
 
 	u.kubectl(ctx, "apply", "--filename", filepath.Join("provider", "crd.yaml"))
 	u.resize(ctx, "operator", schema.GroupKind{Kind: "ConfigMap"})

@@ -84,7 +84,7 @@ func (g *Governor) finish(ctx context.Context, name types.NamespacedName, call *
 
 // isGone also holds when another object has taken the name.
 func (g *Governor) isGone(ctx context.Context, name types.NamespacedName, uid types.UID) bool {
-	obj := g.newObject()
+	obj := g.newManaged()
 	if err := g.mgr.GetClient().Get(ctx, name, obj); err != nil {
 		return apierrors.IsNotFound(err)
 	}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
-	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	tjresource "github.com/crossplane/upjet/v2/pkg/resource"
 	"github.com/crossplane/upjet/v2/pkg/terraform"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -26,7 +24,7 @@ type asyncClient struct {
 	visit    *visit
 	name     client.ObjectKey
 	mg       resource.Managed
-	status   status
+	status   *status
 
 	// running is an earlier reconcile's call. While there is one, inner and operation are nil.
 	running *call
@@ -48,9 +46,9 @@ func (g *Governor) connect(ctx context.Context, connector managed.ExternalConnec
 	if !ok {
 		return nil, errors.New("the reconciler is not governed: pass it through Governor.Reconciler")
 	}
-	c := &asyncClient{governor: g, visit: visit, name: client.ObjectKeyFromObject(mg), mg: mg, status: newStatus(mg), cli: cli}
+	c := &asyncClient{governor: g, visit: visit, name: client.ObjectKeyFromObject(mg), mg: mg, status: newStatus(mg, g.newManaged), cli: cli}
 	c.running, c.last = g.ledger.lookUp(c.name)
-	if c.last != nil && (c.last.uid != mg.GetUID() || c.last.err == nil && c.status.wasStored(tjresource.LastAsyncOperationCondition(nil))) {
+	if c.last != nil && (c.last.uid != mg.GetUID() || c.last.err == nil && c.status.successWasStored()) {
 		c.forgetOutcome()
 	}
 	// Upjet's Connect rebuilds missing Terraform state, and could overwrite what a running create
@@ -64,7 +62,7 @@ func (g *Governor) connect(ctx context.Context, connector managed.ExternalConnec
 			return nil, errors.Join(err, c.inner.Disconnect(ctx))
 		}
 	}
-	visit.connected = true
+	visit.status = c.status
 	return c, nil
 }
 
@@ -87,9 +85,8 @@ func (c *asyncClient) Observe(ctx context.Context, mg resource.Managed) (managed
 	}
 
 	c.showOutcome()
-	if c.permit, c.admitted = sluice.TryAcquire(ctx, mg); c.admitted {
-		c.status.showNotWaiting()
-		if change == xpv2.ManagementActionCreate && c.failure() != nil {
+	if c.admit(ctx, change) {
+		if change == changeCreate && c.failure() != nil {
 			// The annotation only said that the failed call had started. Left in place, it would put
 			// the managed reconciler's 30 s of grace in the place of the backoff.
 			meta.RemoveAnnotations(mg, meta.AnnotationKeyExternalCreateSucceeded)
@@ -97,16 +94,25 @@ func (c *asyncClient) Observe(ctx context.Context, mg resource.Managed) (managed
 		return observation, nil
 	}
 
-	c.deferred = true
-	c.status.showWaiting(change, c.failure() != nil)
 	switch {
 	case c.failure() == nil:
 		observation.ResourceExists, observation.ResourceUpToDate = true, true
-	case change == xpv2.ManagementActionCreate:
+	case change == changeCreate:
 		return observation, fmt.Errorf("waiting to retry: %w", c.failure())
 	}
 	// After a failure, Update or Delete is reached and repeats it, which keeps Synced=False.
 	return observation, nil
+}
+
+// admit takes a slot for the change, or else shows that it waits for one.
+func (c *asyncClient) admit(ctx context.Context, change change) bool {
+	c.permit, c.admitted = sluice.TryAcquire(ctx, c.mg)
+	if c.deferred = !c.admitted; c.deferred {
+		c.status.showWaiting(change, c.failure() != nil)
+	} else {
+		c.status.showNotWaiting()
+	}
+	return c.admitted
 }
 
 // observeRunning answers as Upjet does while a call runs, except that a retry hides no failure.
@@ -127,7 +133,7 @@ func (c *asyncClient) observeRunning() (managed.ExternalObservation, error) {
 }
 
 func (c *asyncClient) Create(ctx context.Context, mg resource.Managed) (creation managed.ExternalCreation, err error) {
-	err = c.start(func() error {
+	err = c.start(ctx, changeCreate, func() error {
 		creation, err = c.inner.Create(ctx, mg)
 		return err
 	})
@@ -135,7 +141,7 @@ func (c *asyncClient) Create(ctx context.Context, mg resource.Managed) (creation
 }
 
 func (c *asyncClient) Update(ctx context.Context, mg resource.Managed) (update managed.ExternalUpdate, err error) {
-	err = c.start(func() error {
+	err = c.start(ctx, changeUpdate, func() error {
 		update, err = c.inner.Update(ctx, mg)
 		return err
 	})
@@ -143,7 +149,7 @@ func (c *asyncClient) Update(ctx context.Context, mg resource.Managed) (update m
 }
 
 func (c *asyncClient) Delete(ctx context.Context, mg resource.Managed) (deletion managed.ExternalDelete, err error) {
-	err = c.start(func() error {
+	err = c.start(ctx, changeDelete, func() error {
 		// Upjet's goroutine reads the callback's name from the object, which a status write blanks
 		// for a moment.
 		deletion, err = c.inner.Delete(ctx, mg.DeepCopyObject().(resource.Managed))
@@ -152,12 +158,25 @@ func (c *asyncClient) Delete(ctx context.Context, mg resource.Managed) (deletion
 	return deletion, err
 }
 
-// start lets Upjet start a call if Observe admitted one. Upjet's error does not tell whether it did:
-// that may be the last call's, and nil may mean "not now".
-func (c *asyncClient) start(upjet func() error) error {
-	if !c.admitted {
-		return c.failure()
+// start makes the call that the managed reconciler asks for, or says why not. It returns nil without
+// a call only if the resource shows that it waits or has a call running.
+func (c *asyncClient) start(ctx context.Context, change change, upjet func() error) error {
+	switch {
+	case c.admitted:
+		return c.launch(upjet)
+	case c.deferred || c.running != nil:
+		if change != changeCreate { // Crossplane would record nil from Create as a resource that exists.
+			return c.failure()
+		}
+	case c.admit(ctx, change): // Crossplane's rules for when it calls differ from those in changeDue.
+		return c.launch(upjet)
 	}
+	return fmt.Errorf("the %s has no async slot, because Sluice did not expect Crossplane to ask for it; it is retried when one is free", change)
+}
+
+// launch lets Upjet start a call. Upjet's error does not tell whether it did: that may be the last
+// call's, and nil may mean "not now".
+func (c *asyncClient) launch(upjet func() error) error {
 	call := &call{uid: c.mg.GetUID(), permit: c.permit, cli: c.cli, launched: make(chan struct{})}
 	before := startOf(c.operation)
 	c.governor.ledger.begin(c.name, call)
@@ -205,31 +224,11 @@ func (c *asyncClient) failure() error {
 // showOutcome makes up for a callback whose write failed.
 func (c *asyncClient) showOutcome() {
 	if c.last != nil {
-		c.status.show(tjresource.LastAsyncOperationCondition(c.last.err))
+		c.status.showOutcome(c.last.err)
 	}
 }
 
 func (c *asyncClient) forgetOutcome() {
 	c.governor.ledger.forget(c.name, c.last)
 	c.last = nil
-}
-
-// changeDue returns what the managed reconciler will ask for after this observation, if anything.
-func changeDue(mg resource.Managed, observation managed.ExternalObservation) (xpv2.ManagementAction, bool) {
-	switch {
-	case meta.WasDeleted(mg):
-		// An orphaned resource is never observed, and other finalizers go first.
-		return xpv2.ManagementActionDelete, observation.ResourceExists && len(mg.GetFinalizers()) <= 1
-	case !observation.ResourceExists && allows(mg, xpv2.ManagementActionCreate):
-		return xpv2.ManagementActionCreate, true
-	default:
-		return xpv2.ManagementActionUpdate, !observation.ResourceUpToDate && allows(mg, xpv2.ManagementActionUpdate)
-	}
-}
-
-// allows need not know whether management policies are enabled. A resource gets this far with no
-// policies only if they are off, and with any but the default only if they are on.
-func allows(mg resource.Managed, action xpv2.ManagementAction) bool {
-	policies := mg.GetManagementPolicies()
-	return len(policies) == 0 || slices.Contains(policies, action) || slices.Contains(policies, xpv2.ManagementActionAll)
 }

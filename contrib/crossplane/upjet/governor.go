@@ -27,8 +27,8 @@ type Options struct {
 }
 
 // A Governor decorates the parts of one kind's controller. They work only together: pass the
-// connector, the reconciler and, where the kind has them, the callbacks and the workspace store
-// through it, and build the controller with [Governor.NewController].
+// connector, the reconciler, the reconciler's manager and, where the kind has them, the callbacks
+// and the workspace store through it, and build the controller with [Governor.NewController].
 type Governor struct {
 	mgr     manager.Manager
 	kind    schema.GroupVersionKind
@@ -47,7 +47,7 @@ func NewGovernor(mgr manager.Manager, kind resource.ManagedKind, o tjcontroller.
 // NewController takes the place of controller-runtime's NewControllerManagedBy. The builder has
 // the defaults of [crossplane.NewControllerManagedBy], and needs no For.
 func (g *Governor) NewController() *sluice.Builder {
-	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, g.options.Sluice...).Governs(g.newObject())
+	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, g.options.Sluice...).Governs(g.newManaged())
 }
 
 // Connector decorates one of Upjet's connectors. If that was given [Governor.Callbacks], each
@@ -70,7 +70,7 @@ func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		var visit visit
 		result, err := r.Reconcile(context.WithValue(ctx, visitKey{}, &visit), request)
-		if !visit.connected {
+		if visit.status == nil {
 			g.forgetIfGone(ctx, request.NamespacedName)
 		}
 		if visit.started && (sluice.IsBusy(err) || sluice.IsThrottled(err)) {
@@ -92,8 +92,9 @@ func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 
 // visit is what the decorators learn during one reconcile.
 type visit struct {
-	connected bool
-	started   bool
+	// status is nil unless the reconcile has connected.
+	status  *status
+	started bool
 	// leftToSluice means that the resource waits or has a call running, and its status says so.
 	leftToSluice bool
 	// statusLost means that a condition could not be written.
@@ -109,8 +110,8 @@ func (g *Governor) pollInterval() time.Duration {
 	return time.Minute
 }
 
-func (g *Governor) newObject() client.Object {
-	return resource.MustCreateObject(g.kind, g.mgr.GetScheme()).(client.Object)
+func (g *Governor) newManaged() resource.Managed {
+	return resource.MustCreateObject(g.kind, g.mgr.GetScheme()).(resource.Managed)
 }
 
 func (g *Governor) forgetIfGone(ctx context.Context, name client.ObjectKey) {

@@ -3,73 +3,101 @@ package upjet
 import (
 	"context"
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/providerconfig"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
-	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	tjresource "github.com/crossplane/upjet/v2/pkg/resource"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// TypeWaiting is the condition of a managed resource whose create, update or delete is due but may
-// not start yet. A resource that has never waited does not have it.
-const TypeWaiting xpv2.ConditionType = "Waiting"
+// Crossplane's condition types moved to another module between the supported versions, so this
+// package never names them. Below, max returns its second argument with the type of its first.
 
-// The reasons of [TypeWaiting].
+// TypeWaiting is the ConditionType "Waiting". A managed resource has that condition once a create,
+// update or delete has been due but could not start. A resource that has never waited does not.
+const TypeWaiting = max(providerconfig.TypeTerminating, "Waiting")
+
+// The ConditionReasons of [TypeWaiting].
 const (
 	// ReasonAsyncSlot means that no async slot is free for the resource.
-	ReasonAsyncSlot xpv2.ConditionReason = "AsyncSlot"
+	ReasonAsyncSlot = max(tjresource.ReasonApplyFailure, "AsyncSlot")
 	// ReasonRetry means that the last call failed, and the next waits for its backoff or a slot.
-	ReasonRetry xpv2.ConditionReason = "Retry"
+	ReasonRetry = max(tjresource.ReasonApplyFailure, "Retry")
 	// ReasonNotWaiting means that the call has started, or is no longer needed.
-	ReasonNotWaiting xpv2.ConditionReason = "NotWaiting"
+	ReasonNotWaiting = max(tjresource.ReasonApplyFailure, "NotWaiting")
 )
 
-// status sees to the conditions that one reconcile adds to the managed reconciler's own.
+// conditionTypes are those that a reconcile adds to the managed reconciler's own.
+var conditionTypes = sliceOf(TypeWaiting, tjresource.TypeLastAsyncOperation)
+
+func sliceOf[T any](values ...T) []T { return values }
+
+func setString[S ~string](field *S, value string) { *field = S(value) }
+
+// status sees to the conditionTypes during one reconcile.
 type status struct {
 	mg resource.Managed
 	// version is the resourceVersion before the managed reconciler's closing writes.
 	version string
-	stored  []xpv2.Condition
-	shown   []xpv2.Condition
+	// stored has the conditions from before the reconcile, and shown those that it has set.
+	stored, shown resource.Conditioned
 }
 
-func newStatus(mg resource.Managed) status {
-	return status{mg: mg, version: mg.GetResourceVersion(), stored: []xpv2.Condition{
-		mg.GetCondition(TypeWaiting),
-		mg.GetCondition(tjresource.TypeLastAsyncOperation),
-	}}
+func newStatus(mg resource.Managed, blank func() resource.Managed) *status {
+	s := &status{mg: mg, version: mg.GetResourceVersion(), stored: blank(), shown: blank()}
+	copyConditions(s.stored, mg)
+	return s
 }
 
-func (s *status) show(condition xpv2.Condition) {
-	s.shown = append(s.shown, condition)
-	s.mg.SetConditions(condition)
+func copyConditions(to, from resource.Conditioned) {
+	for _, of := range conditionTypes {
+		if condition := from.GetCondition(of); condition.Reason != "" {
+			to.SetConditions(condition)
+		}
+	}
 }
 
-func (s *status) showWaiting(change xpv2.ManagementAction, retry bool) {
+func (s *status) showOutcome(err error) {
+	s.shown.SetConditions(tjresource.LastAsyncOperationCondition(err))
+	s.apply()
+}
+
+func (s *status) showWaiting(change change, retry bool) {
 	reason, what := ReasonAsyncSlot, "an async slot"
 	if retry {
 		reason, what = ReasonRetry, "its backoff to end, and for an async slot"
 	}
-	s.show(waiting(corev1.ConditionTrue, reason, fmt.Sprintf("The %s waits for %s", strings.ToLower(string(change)), what)))
+	s.setWaiting(corev1.ConditionTrue, string(reason), fmt.Sprintf("The %s waits for %s", change, what))
 }
 
 func (s *status) showWaitingForPredecessor() {
-	s.show(waiting(corev1.ConditionTrue, ReasonAsyncSlot, "A call for a deleted resource of the same name is still running"))
+	s.setWaiting(corev1.ConditionTrue, string(ReasonAsyncSlot), "A call for a deleted resource of the same name is still running")
 }
 
 func (s *status) showNotWaiting() {
-	if s.mg.GetCondition(TypeWaiting).Status == corev1.ConditionTrue {
-		s.show(waiting(corev1.ConditionFalse, ReasonNotWaiting, ""))
+	if s.mg.GetCondition(TypeWaiting).Reason != "" {
+		s.setWaiting(corev1.ConditionFalse, string(ReasonNotWaiting), "")
 	}
 }
 
-func waiting(status corev1.ConditionStatus, reason xpv2.ConditionReason, message string) xpv2.Condition {
-	return xpv2.Condition{Type: TypeWaiting, Status: status, Reason: reason, Message: message, LastTransitionTime: metav1.Now()}
+func (s *status) setWaiting(status corev1.ConditionStatus, reason, message string) {
+	condition := s.mg.GetCondition(TypeWaiting)
+	if condition.Status != status {
+		condition.LastTransitionTime = metav1.Now()
+	}
+	condition.Status, condition.Message, condition.ObservedGeneration = status, message, s.mg.GetGeneration()
+	setString(&condition.Reason, reason)
+	s.shown.SetConditions(condition)
+	s.apply()
+}
+
+// apply puts the shown conditions on the resource. The managed reconciler drops them whenever it
+// saves a finalizer, an annotation or the spec, since the response replaces the status in memory.
+func (s *status) apply() {
+	copyConditions(s.mg, s.shown)
 }
 
 func (s *status) noteVersion() {
@@ -80,24 +108,30 @@ func (s *status) written() bool {
 	return s.mg.GetResourceVersion() != s.version
 }
 
-func (s *status) wasStored(condition xpv2.Condition) bool {
-	return slices.ContainsFunc(s.stored, condition.Equal)
+func (s *status) successWasStored() bool {
+	return s.stored.GetCondition(tjresource.TypeLastAsyncOperation).Equal(tjresource.LastAsyncOperationCondition(nil))
 }
 
 // wasCurrent tells whether the resource had every shown condition before the reconcile.
 func (s *status) wasCurrent() bool {
-	return !slices.ContainsFunc(s.shown, func(condition xpv2.Condition) bool { return !s.wasStored(condition) })
+	return s.allShownIn(s.stored)
 }
 
-// restore writes the shown conditions if the managed reconciler dropped them. It does whenever it
-// saves a finalizer, an annotation or the spec, since the response replaces the status in memory.
+func (s *status) allShownIn(conditions resource.Conditioned) bool {
+	for _, of := range conditionTypes {
+		if shown := s.shown.GetCondition(of); shown.Reason != "" && !conditions.GetCondition(of).Equal(shown) {
+			return false
+		}
+	}
+	return true
+}
+
+// restore writes the shown conditions if the managed reconciler dropped them, as it does in a
+// controller that is built without [Governor.Manager].
 func (s *status) restore(ctx context.Context, kube client.Client) error {
-	dropped := slices.ContainsFunc(s.shown, func(condition xpv2.Condition) bool {
-		return !s.mg.GetCondition(condition.Type).Equal(condition)
-	})
-	if !dropped || meta.WasDeleted(s.mg) && len(s.mg.GetFinalizers()) == 0 {
+	if s.allShownIn(s.mg) || meta.WasDeleted(s.mg) && len(s.mg.GetFinalizers()) == 0 {
 		return nil
 	}
-	s.mg.SetConditions(s.shown...)
+	s.apply()
 	return client.IgnoreNotFound(kube.Status().Update(ctx, s.mg))
 }

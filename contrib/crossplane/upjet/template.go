@@ -39,6 +39,10 @@ func ControllerTemplate(options TemplateOptions) (string, error) {
 	}
 
 	text := cmp.Or(options.Base, templates.ControllerTemplate)
+	if path := upjetV1.FindString(text); path != "" {
+		return "", fmt.Errorf("TemplateOptions.Base is an Upjet v1 template: it imports %q, and the adapter is built on Upjet v2, "+
+			"whose types are different ones; move the provider and its template to Upjet v2.3.0 or later", path)
+	}
 	for _, edit := range []edit{
 		appendLine(`import (`, imports),
 		appendLine(`func Setup(mgr ctrl.Manager, o tjcontroller.Options) error {`,
@@ -47,18 +51,22 @@ func ControllerTemplate(options TemplateOptions) (string, error) {
 		rewriteCall(`tjcontroller.NewConnector`, `(?s)^(.*?)o\.WorkspaceStore(.*)`, `tjcontroller.NewConnector(${1}governor.Workspaces(o.WorkspaceStore)$2)`),
 		respell(`managed.WithExternalConnecter(`, `managed.WithExternalConnector(`),
 		rewriteCall(`managed.WithExternalConnector`, `(?s).*`, `managed.WithExternalConnector(governor.Connector($0))`),
+		rewriteCall(`managed.NewReconciler`, `(?s)^([^,]+)(.*)`, `managed.NewReconciler(governor.Manager($1)$2)`),
 		rewriteCall(`ctrl.NewControllerManagedBy`, `^mgr$`, `governor.NewController()`),
 		rewriteCall(`ratelimiter.NewReconciler`, `(?s)^\s*name,\s*(.*),\s*o\.GlobalRateLimiter,?\s*$`, `governor.Reconciler($1)`),
 	} {
 		var err error
 		if text, err = edit(text); err != nil {
-			return "", fmt.Errorf("cannot govern the controller template: %w; give TemplateOptions.Base a template that follows Upjet v2.5's there", err)
+			return "", fmt.Errorf("cannot govern the controller template: %w; give TemplateOptions.Base a template that follows Upjet's own there", err)
 		}
 	}
 	return text, nil
 }
 
 var importPath = regexp.MustCompile(`^[\w.~+-]+(/[\w.~+-]+)*$`)
+
+// upjetV1 matches the path of an import from Upjet v1, under either of its module paths.
+var upjetV1 = regexp.MustCompile(`github\.com/(crossplane|upbound)/upjet/pkg/[\w/]+`)
 
 type edit func(template string) (string, error)
 

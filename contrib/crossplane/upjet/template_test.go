@@ -30,6 +30,7 @@ func TestTemplateGovernsEveryClientSyncOrAsync(t *testing.T) {
 			})).To(Succeed())
 			g.Expect(parser.ParseFile(token.NewFileSet(), "", source.String(), 0)).Error().NotTo(HaveOccurred())
 			g.Expect(source.String()).To(And(MatchRegexp(`governor\.Connector\(\s*tjcontroller\.New`), Not(ContainSubstring("ratelimiter.NewReconciler"))))
+			g.Expect(source.String()).To(ContainSubstring("managed.NewReconciler(governor.Manager(mgr), "))
 			g.Expect(strings.Contains(source.String(), "governor.Callbacks(")).To(Equal(async))
 		}
 	}
@@ -53,11 +54,13 @@ func TestTemplateRefusesWhatItCannotGovern(t *testing.T) {
 		return upjet.TemplateOptions{Base: strings.Replace(templates.ControllerTemplate, old, replacement, 1)}
 	}
 	for message, options := range map[string]upjet.TemplateOptions{
-		`it has "tjcontroller.NewAPICallbacks(" 0 times`:                 changed("NewAPICallbacks", "NewOtherCallbacks"),
-		`it has "ctrl.NewControllerManagedBy(" 2 times`:                  changed("return nil", "ctrl.NewControllerManagedBy(mgr)"),
-		"the call of ratelimiter.NewReconciler has unexpected arguments": changed("o.GlobalRateLimiter", "mine"),
-		"the call of ratelimiter.NewReconciler has no closing":           changed("o.GlobalRateLimiter))", ""),
-		`OptionsPackage "my limits" is not an import path`:               {OptionsPackage: "my limits"},
+		`it has "tjcontroller.NewAPICallbacks(" 0 times`:                                           changed("NewAPICallbacks", "NewOtherCallbacks"),
+		`it has "ctrl.NewControllerManagedBy(" 2 times`:                                            changed("return nil", "ctrl.NewControllerManagedBy(mgr)"),
+		"the call of ratelimiter.NewReconciler has unexpected arguments":                           changed("o.GlobalRateLimiter", "mine"),
+		"the call of ratelimiter.NewReconciler has no closing":                                     changed("o.GlobalRateLimiter))", ""),
+		`is an Upjet v1 template: it imports "github.com/crossplane/upjet/pkg/controller/handler"`: {Base: strings.ReplaceAll(templates.ControllerTemplate, "/v2/", "/")},
+		`is an Upjet v1 template: it imports "github.com/upbound/upjet/pkg/controller/handler"`:    changed("crossplane/upjet/v2", "upbound/upjet"),
+		`OptionsPackage "my limits" is not an import path`:                                         {OptionsPackage: "my limits"},
 	} {
 		NewWithT(t).Expect(upjet.ControllerTemplate(options)).Error().To(MatchError(ContainSubstring(message)))
 	}

@@ -8,12 +8,12 @@ import (
 	"log"
 	"slices"
 
+	xpv1 "github.com/crossplane/crossplane-runtime/v2/apis/common/v1"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/controller"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/ratelimiter"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource/fake"
-	xpv2 "github.com/crossplane/crossplane/apis/v2/core/v2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -31,7 +31,7 @@ type Widget struct {
 	metav1.TypeMeta        `json:",inline"`
 	metav1.ObjectMeta      `json:"metadata"`
 	fake.Manageable        `json:"-"`
-	xpv2.ConditionedStatus `json:"-"`
+	xpv1.ConditionedStatus `json:"-"`
 }
 
 func (w *Widget) DeepCopyObject() runtime.Object {

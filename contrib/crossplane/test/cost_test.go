@@ -1,0 +1,108 @@
+package provider_test
+
+import (
+	"context"
+	"fmt"
+	"sync"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
+)
+
+// cost is what a resource has taken by the end of the reconcile that starts its create. What comes
+// after that is the same whether it has waited or not.
+type cost struct{ reconciles, writes int }
+
+// costMeter counts the requests of a provider's reconciles.
+type costMeter struct {
+	mu    sync.Mutex
+	costs map[string]cost
+	// last is each resource's latest reconcile that counts, and creating tells that it is the final one.
+	last     map[string]types.UID
+	creating map[string]bool
+}
+
+func measureCosts(p *provider) *costMeter {
+	m := &costMeter{costs: map[string]cost{}, last: map[string]types.UID{}, creating: map[string]bool{}}
+	p.uncached, p.fullCost = true, true
+	p.intercept = interceptor.Funcs{
+		Get: func(ctx context.Context, kube client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+			m.count(ctx, key.Name, 0, false)
+			return kube.Get(ctx, key, obj, opts...)
+		},
+		Update: func(ctx context.Context, kube client.WithWatch, obj client.Object, opts ...client.UpdateOption) error {
+			m.count(ctx, obj.GetName(), 1, hasCreateAnnotation(obj.(apis.Object)))
+			return kube.Update(ctx, obj, opts...)
+		},
+		SubResourceUpdate: func(ctx context.Context, kube client.Client, _ string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+			m.count(ctx, obj.GetName(), 1, false)
+			return kube.Status().Update(ctx, obj, opts...)
+		},
+	}
+	return m
+}
+
+func (m *costMeter) count(ctx context.Context, name string, writes int, creating bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c := m.costs[name]
+	if id := controller.ReconcileIDFromContext(ctx); id != m.last[name] {
+		if id == "" || m.creating[name] {
+			return
+		}
+		m.last[name] = id
+		c.reconciles++
+	}
+	c.writes += writes
+	m.costs[name], m.creating[name] = c, m.creating[name] || creating
+}
+
+// tally returns how many resources had each cost.
+func (m *costMeter) tally() map[cost]int {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	resources := map[cost]int{}
+	for _, c := range m.costs {
+		resources[c]++
+	}
+	return resources
+}
+
+var _ = DescribeTableSubtree("Waiting for a slot", func(count int) {
+	const slots = 5
+	names := numbered("thing", count)
+	// backlog leaves all but the first few resources waiting, and then opens the gate.
+	backlog := func(p *provider, policy string) *things {
+		things := p.start().reconcile(sdkKind)
+		p.limit(policy)
+		gate := p.holdCalls()
+		things.create(names...)
+		Eventually(things.that(waits)).Should(HaveLen(count - slots))
+		gate.open()
+		return things
+	}
+
+	It("costs a resource one reconcile and one write", func() {
+		stock := &provider{stock: true}
+		stockCosts := measureCosts(stock)
+		stock.start().holdCalls()
+		stock.reconcile(sdkKind).create("control")
+		usual := cost{reconciles: 1, writes: 4}
+		Eventually(stockCosts.tally).Should(Equal(map[cost]int{usual: 1}))
+
+		p := &provider{}
+		costs := measureCosts(p)
+		backlog(p, fmt.Sprint("maxInFlightAsync: ", slots)).await(cloud.Create, names...)
+		Expect(costs.tally()).To(Equal(map[cost]int{usual: slots, {usual.reconciles + 1, usual.writes + 1}: count - slots}))
+	})
+},
+	Entry("among 30", 30),
+	Entry("among 300", 300, long),
+)
