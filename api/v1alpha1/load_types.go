@@ -39,6 +39,11 @@ type Load struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	AutoConcurrency int32 `json:"autoConcurrency,omitempty"`
 
+	// autoConcurrencyReason says why it has chosen that limit. It is for people, and its words may change.
+	// +optional
+	// +kubebuilder:validation:MaxLength=128
+	AutoConcurrencyReason string `json:"autoConcurrencyReason,omitempty"`
+
 	// waiting counts the keys that wait, by reason.
 	// +optional
 	// +listType=atomic

@@ -152,7 +152,7 @@ func (s *state) standingOf(p *policy.Policy, policies []*policy.Policy) standing
 			switch d := o.decision; {
 			case d.Winner == p:
 				st.won = appendNew(st.won, d.Setting)
-				if r.Capped && d.Setting == v1alpha1.SettingMaxConcurrentReconciles {
+				if r.Caps(d.Setting) {
 					st.capped = appendNew(st.capped, fmt.Sprintf("%s at %d", g, g.Ceiling))
 				}
 			case slices.Contains(d.Losers, p):
@@ -177,7 +177,8 @@ func (a *app) warnOfShortfalls(p *policy.Policy, st *standing) {
 		a.out.warn("%s", d.describe(p))
 	}
 	if len(st.capped) > 0 {
-		a.out.warn("a ceiling in the code caps maxConcurrentReconciles for %s", someOf(st.capped))
+		setting, _ := policy.Concurrency(&p.Spec.Limits)
+		a.out.warn("a ceiling in the code caps %s for %s", setting, someOf(st.capped))
 	}
 }
 

@@ -15,7 +15,8 @@ type Resolution struct {
 	Matched []*Policy
 	// Limits are the limits in force.
 	Limits v1alpha1.Limits
-	// Capped is true when the ceiling has lowered maxConcurrentReconciles.
+	// Capped is true when the ceiling has lowered maxConcurrentReconciles, or the bounds of
+	// autoConcurrency where that holds.
 	Capped bool
 	// Decisions has an entry for each limit that a policy sets or unsets, in the order of the spec.
 	Decisions []Decision
@@ -67,11 +68,40 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 			s.copy(&r.Limits, source)
 		}
 	}
-	if limit, ceiling := r.Limits.MaxConcurrentReconciles, controller.Ceiling; ceiling > 0 && limit != nil && *limit > ceiling {
-		r.Limits.MaxConcurrentReconciles, r.Capped = &ceiling, true
+	if controller.Ceiling > 0 {
+		r.applyCeiling(controller.Ceiling)
 	}
 	r.Budgets = decideBudgets(wide, controller)
 	return r
+}
+
+func (r *Resolution) applyCeiling(ceiling int32) {
+	_, asked := Concurrency(&r.Limits)
+	r.Capped = asked > ceiling
+	if valueOr(r.Limits.MaxConcurrentReconciles, 0) > ceiling {
+		r.Limits.MaxConcurrentReconciles = &ceiling
+	}
+	if auto := r.Limits.AutoConcurrency; auto != nil && r.Capped {
+		r.Limits.AutoConcurrency = &v1alpha1.AutoConcurrency{Min: auto.Min, Max: ceiling}
+		if valueOr(auto.Min, 1) > ceiling {
+			r.Limits.AutoConcurrency.Min = &ceiling
+		}
+	}
+}
+
+// Caps reports whether the ceiling has lowered a setting.
+func (r *Resolution) Caps(setting v1alpha1.Setting) bool {
+	capped, _ := Concurrency(&r.Limits)
+	return r.Capped && setting == capped
+}
+
+// Concurrency returns the setting that decides the concurrency under some limits, and the most
+// that it allows. That is zero if neither is set.
+func Concurrency(l *v1alpha1.Limits) (setting v1alpha1.Setting, most int32) {
+	if l.AutoConcurrency != nil {
+		return v1alpha1.SettingAutoConcurrency, l.AutoConcurrency.Max
+	}
+	return v1alpha1.SettingMaxConcurrentReconciles, valueOr(l.MaxConcurrentReconciles, 0)
 }
 
 // decideSetting returns the zero Decision if no policy sets or unsets the setting. Where two settings

@@ -2,20 +2,20 @@ package autolimit
 
 import "time"
 
-// Reason says why the limit is what it is.
+// Reason says why the limit is what it is, in words for the user.
 type Reason string
 
-// The values of Reason. Reports carry them, so they must not change.
+// The values of Reason.
 const (
-	Started         Reason = "Started"
-	Bounded         Reason = "Bounded"
-	TryingHigher    Reason = "TryingHigher"
-	HigherPaid      Reason = "HigherPaid"
-	HigherDidNotPay Reason = "HigherDidNotPay"
-	TryingLower     Reason = "TryingLower"
-	LowerDidAsWell  Reason = "LowerDidAsWell"
-	LowerDidWorse   Reason = "LowerDidWorse"
-	Failures        Reason = "Failures"
+	Started         Reason = "it has not moved yet"
+	Bounded         Reason = "min or max changed"
+	TryingHigher    Reason = "it is trying a higher limit"
+	HigherPaid      Reason = "this got more done than a lower limit"
+	HigherDidNotPay Reason = "a higher limit did not pay"
+	TryingLower     Reason = "it is trying a lower limit"
+	LowerDidAsWell  Reason = "this did as well as a higher limit"
+	LowerDidWorse   Reason = "a lower limit got less done"
+	Failures        Reason = "most reconciles failed at a higher limit"
 )
 
 // Reconcile is one that has ended.

@@ -62,18 +62,15 @@ func specWarnings(p *policy.Policy, now time.Time) []string {
 
 // ceilingWarnings name the lowest ceiling that the policy passes.
 func ceilingWarnings(p *policy.Policy, controllers []runningController) []string {
-	if p.Spec.MaxConcurrentReconciles == nil {
-		return nil
-	}
-	asked := *p.Spec.MaxConcurrentReconciles
+	setting, asked := policy.Concurrency(&p.Spec.Limits)
 	var warnings []string
 	lowest := asked
 	for _, c := range controllers {
 		if c.Ceiling > 0 && c.Ceiling < lowest {
 			lowest = c.Ceiling
 			warnings = []string{fmt.Sprintf(
-				"spec.maxConcurrentReconciles: %d is over the ceiling in the code of controller %q of operator %q, which will run at most %d",
-				asked, c.Name, c.process.Spec.Operator, c.Ceiling)}
+				"spec.%s: %d is over the ceiling in the code of controller %q of operator %q, which will run at most %d",
+				setting, asked, c.Name, c.process.Spec.Operator, c.Ceiling)}
 		}
 	}
 	return warnings

@@ -272,6 +272,11 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        autoConcurrencyReason:
+                          description: autoConcurrencyReason says why it has chosen
+                            that limit. It is for people, and its words may change.
+                          maxLength: 128
+                          type: string
                         beforeChange:
                           description: |-
                             beforeChange shows what the last change of limits did. It is absent if that is over an hour
