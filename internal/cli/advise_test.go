@@ -156,6 +156,25 @@ Fix:               Allow 76 requests a second, if the API server can take them.
 	})
 })
 
+var _ = It("top, explain and advise name the policy that holds selected objects, beside the cause for the others", func(ctx context.Context) {
+	const onShop = "target: {group: s3.cloud.test, kind: Bucket, objects: {namespaces: [shop]}}, "
+	store(ctx, "freeze", onShop+"paused: true")
+	store(ctx, "slow", onShop+"maxConcurrentReconciles: 1")
+	held := []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: "slow", Count: 1}, {Reason: v1alpha1.WaitPaused, Budget: "freeze", Count: 5000}}
+	aws := process("aws-0", "aws", busy(buckets(), 8))
+	load := &aws.Spec.Controllers[0].Load
+	load.Waiting = append(load.Waiting, held...)
+	report(ctx, aws)
+	Expect(succeeds(ctx, "top").out).To(MatchRegexp(
+		` 5969 .* maxConcurrentReconciles \(code\), 5000 objects paused \(cpolicy/freeze\), 1 object limited \(cpolicy/slow\)\n`))
+	Expect(succeeds(ctx, "explain buckets").out).To(ContainSubstring("1 Budget (cpolicy/slow), 5000 Paused (cpolicy/freeze)"))
+	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("--max-concurrent-reconciles=16"))
+
+	aws.Spec.Controllers[0].Load.Waiting = held
+	report(ctx, aws)
+	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("The policy freeze pauses the objects that it selects, and 5000 of them wait."))
+})
+
 var _ = Describe("recent figures", func() {
 	BeforeEach(func(ctx context.Context) {
 		report(ctx, process("aws-0", "aws", throttledByItsClient(),

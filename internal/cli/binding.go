@@ -21,8 +21,23 @@ func (g *governed) diagnosis() *diagnosis.Diagnosis {
 	return diagnosis.Of(&g.process.Spec, g.report)
 }
 
-// limitedBy names what holds a controller back, or returns "".
+// limitedBy names what holds a controller back, and the policies that hold some of its objects.
 func limitedBy(g *governed, d *diagnosis.Diagnosis) string {
+	var parts []string
+	if cause := causeText(g, d); cause != "" {
+		parts = append(parts, cause)
+	}
+	for _, keys := range d.Selected {
+		held := "limited"
+		if keys.Reason == v1alpha1.WaitPaused {
+			held = "paused"
+		}
+		parts = append(parts, fmt.Sprintf("%s %s (%s)", count(int(keys.Count), "object", "objects"), held, sourceName(keys.Budget)))
+	}
+	return someOf(parts)
+}
+
+func causeText(g *governed, d *diagnosis.Diagnosis) string {
 	setting := func(name v1alpha1.Setting) string { return fmt.Sprintf("%s (%s)", name, sourceName(g.sourceOf(name))) }
 	switch d.Cause {
 	case diagnosis.None:

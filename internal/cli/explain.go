@@ -213,7 +213,7 @@ func (a *app) printExplanation(e *explanation) {
 	var waiting []string
 	for _, keys := range e.Waiting {
 		text := fmt.Sprintf("%d %s", keys.Count, keys.Reason)
-		if keys.Reason == v1alpha1.WaitBudget {
+		if keys.Reason == v1alpha1.WaitBudget || keys.Budget != "" {
 			text += " (" + sourceName(keys.Budget) + ")"
 		}
 		waiting = append(waiting, text)

@@ -150,7 +150,7 @@ func loadOf(g *governed) controllerLoad {
 		Reconciles:   usage{load.Running, diagnosis.ReconcileLimit(g.report), g.report.Limits.AutoConcurrency != nil},
 		Async:        usage{Running: load.AsyncInFlight, Limit: diagnosis.AsyncLimit(g.report)},
 		AsyncOverdue: load.AsyncOverdue,
-		Waiting:      d.HeldBack,
+		Waiting:      d.Waiting(),
 		WaitingFor:   load.Waiting,
 		LimitedBy:    limitedBy(g, d),
 		Figures:      d.Figures,

@@ -57,6 +57,8 @@ func (d *Diagnosis) Advise() *Advice {
 		advice = d.adviseOnErrors(trouble)
 	case d.behind():
 		advice = d.adviseOnRetries()
+	case len(d.Selected) > 0:
+		advice = adviseOnSelected(d.Selected[0])
 	case d.controller.Load.BeforeChange != nil:
 		advice.Diagnosis = "It keeps up."
 	default:
@@ -107,6 +109,19 @@ func (d *Diagnosis) adviseOnBacklog() Advice {
 		Diagnosis: fmt.Sprintf("Most of its keys wait for the reason %s. More workers would not help.", d.Most.Reason),
 		Fix:       "kubectl sluice explain shows its limits, and where each comes from.",
 	}
+}
+
+// adviseOnSelected gives no command, since someone has singled these objects out.
+func adviseOnSelected(keys v1alpha1.WaitingKeys) Advice {
+	advice := Advice{
+		Diagnosis: fmt.Sprintf("The policy %s limits the objects that it selects, and %d of them wait. All others keep up.", keys.Budget, keys.Count),
+		Fix:       "If that is no longer wanted, raise or remove that policy's limits.",
+	}
+	if keys.Reason == v1alpha1.WaitPaused {
+		advice.Diagnosis = fmt.Sprintf("The policy %s pauses the objects that it selects, and %d of them wait. All others keep up.", keys.Budget, keys.Count)
+		advice.Fix = "Their deletions stall. If the pause is no longer wanted, remove that policy."
+	}
+	return advice
 }
 
 func (d *Diagnosis) adviseOnAPIClient() Advice {
@@ -161,7 +176,7 @@ func (d *Diagnosis) orFewerPolls(advice Advice) Advice {
 	if advice.Change != nil || !d.settled() || 2*countOf(polls) <= countOf(all) {
 		return advice
 	}
-	keys := d.HeldBack + int64(load.Running)
+	keys := d.heldBack + int64(load.Running)
 	for _, waiting := range load.Waiting {
 		if waiting.Reason == v1alpha1.WaitScheduled {
 			keys += int64(waiting.Count)

@@ -7,6 +7,9 @@
 package diagnosis
 
 import (
+	"cmp"
+	"slices"
+
 	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -48,10 +51,15 @@ const (
 // Diagnosis is the state of one controller in one process.
 type Diagnosis struct {
 	Cause Cause
-	// HeldBack counts the keys that wait and would rather run, and Most is the largest group of them.
-	HeldBack int64
-	Most     v1alpha1.WaitingKeys
-	Figures  Figures
+	// Selected are the keys that policies with target.objects hold, the largest group first. They
+	// are held on purpose, so they must not hide the cause for the other keys.
+	Selected []v1alpha1.WaitingKeys
+	// Most is the largest group of those others.
+	Most    v1alpha1.WaitingKeys
+	Figures Figures
+
+	// heldBack counts the keys that wait and would rather run, less Selected.
+	heldBack int64
 
 	controller *v1alpha1.ControllerReport
 	// budget is the one that most keys wait for, or nil.
@@ -67,18 +75,21 @@ type Diagnosis struct {
 func Of(process *v1alpha1.ConcurrencyReportSpec, controller *v1alpha1.ControllerReport) *Diagnosis {
 	d := &Diagnosis{Figures: FiguresOf(&controller.Load), controller: controller}
 	for _, keys := range controller.Load.Waiting {
-		switch keys.Reason {
-		case v1alpha1.WaitScheduled, v1alpha1.WaitOwnReconcile:
+		switch {
+		case keys.Reason == v1alpha1.WaitScheduled, keys.Reason == v1alpha1.WaitOwnReconcile:
 			// These are no sign of falling behind.
-		case v1alpha1.WaitAPIRateLimit:
+		case keys.Reason == v1alpha1.WaitAPIRateLimit:
 			d.heldRequests = keys.Count
+		case slices.ContainsFunc(controller.ObjectSources, func(s v1alpha1.LimitSource) bool { return s.Policy == keys.Budget }):
+			d.Selected = append(d.Selected, keys)
 		default:
-			d.HeldBack += int64(keys.Count)
+			d.heldBack += int64(keys.Count)
 			if keys.Count > d.Most.Count {
 				d.Most = keys
 			}
 		}
 	}
+	slices.SortStableFunc(d.Selected, func(a, b v1alpha1.WaitingKeys) int { return cmp.Compare(b.Count, a.Count) })
 	d.budget = budgetBehind(process, d.Most)
 	d.slots, d.full = d.awaitedSlots()
 	d.Cause = d.cause(process.Role)
@@ -90,9 +101,9 @@ func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
 	switch {
 	case ptr.Deref(c.Limits.Paused, false):
 		return Paused
-	case role == v1alpha1.RoleStandby && (d.HeldBack == 0 || d.Most.Reason == v1alpha1.WaitStartup):
+	case role == v1alpha1.RoleStandby && (d.heldBack == 0 || d.Most.Reason == v1alpha1.WaitStartup):
 		return Standby
-	case d.HeldBack > 0 && !d.full:
+	case d.heldBack > 0 && !d.full:
 		return Waiting
 	case d.mostlyHang(&d.slots):
 		return Hanging
@@ -102,7 +113,7 @@ func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
 		return APIRateLimit
 	case d.apiWaitShare() >= apiBoundShare:
 		return ClientQPS
-	case d.HeldBack == 0:
+	case d.heldBack == 0:
 		return None
 	case d.Most.Reason == v1alpha1.WaitConcurrency && d.slots.limit == c.Ceiling && c.Ceiling > 0:
 		return Ceiling
@@ -131,6 +142,15 @@ func (d *Diagnosis) underAPIRateLimit() bool {
 	return d.heldRequests > 0 || (d.controller.Limits.APIRateLimit != nil && d.controller.Load.Recent.APIRequests.Adjustable)
 }
 
+// Waiting counts the keys that wait and would rather run.
+func (d *Diagnosis) Waiting() int64 {
+	waiting := d.heldBack
+	for _, keys := range d.Selected {
+		waiting += int64(keys.Count)
+	}
+	return waiting
+}
+
 // Work names what hangs or fails: "reconciles" or "async calls".
 func (d *Diagnosis) Work() string {
 	return d.slots.work
@@ -144,11 +164,11 @@ func (d *Diagnosis) HungKey() (Key, bool) {
 // behind is false for a burst that will soon be gone, and for keys that are paced on purpose.
 func (d *Diagnosis) behind() bool {
 	switch {
-	case d.HeldBack == 0, d.Cause == Standby, d.Most.Reason == v1alpha1.WaitDebounce, d.Most.Reason == v1alpha1.WaitMinInterval:
+	case d.heldBack == 0, d.Cause == Standby, d.Most.Reason == v1alpha1.WaitDebounce, d.Most.Reason == v1alpha1.WaitMinInterval:
 		return false
 	case d.Cause == Paused:
 		return true
 	}
 	work := workOf(d.slots.recent)
-	return d.Figures.LongestWaiting.Age >= behindAfter || float64(d.HeldBack) >= float64(work.Done+work.Errors)*float64(behindAfter)
+	return d.Figures.LongestWaiting.Age >= behindAfter || float64(d.heldBack) >= float64(work.Done+work.Errors)*float64(behindAfter)
 }

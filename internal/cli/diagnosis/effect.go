@@ -52,12 +52,12 @@ func (d *Diagnosis) effect() *Effect {
 	for _, e := range d.edits() {
 		edits = append(edits, fmt.Sprintf("%s went from %s to %s", e.setting, cmp.Or(e.from, "unset"), cmp.Or(e.to, "unset")))
 	}
-	what := fmt.Sprintf("%s ago, %s.", secondsOf(change.AgeMilliseconds), cmp.Or(strings.Join(edits, " and "), "a budget changed"))
+	what := fmt.Sprintf("%s ago, %s.", secondsOf(change.AgeMilliseconds), cmp.Or(strings.Join(edits, " and "), "a budget or a policy for some objects changed"))
 
 	before, now := workOf(d.slots.recentBefore), workOf(d.slots.recent)
 	verdict := Same
 	switch {
-	case d.HeldBack == 0 && d.Trouble() == "":
+	case d.Waiting() == 0 && d.Trouble() == "":
 		// The rate falls when the work runs out, so it says nothing.
 		return &Effect{Better, what + " Nothing is held back now."}
 	case !d.settled():

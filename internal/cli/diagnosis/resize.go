@@ -80,7 +80,7 @@ func (d *Diagnosis) adviseToRaise(diagnosis string) Advice {
 		factor = 4
 	}
 	// No more are of use than there are keys.
-	factor = min(factor, 1+float64(d.HeldBack)/float64(max(s.limit, 1)))
+	factor = min(factor, 1+float64(d.heldBack)/float64(max(s.limit, 1)))
 
 	advice := Advice{Diagnosis: diagnosis, Change: d.resize(factor)}
 	switch {
