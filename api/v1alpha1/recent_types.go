@@ -59,7 +59,7 @@ type RequestTotals struct {
 	// +optional
 	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
 
-	// adjustable is true if apiRateLimit works in this controller, so that a policy can change the rate.
+	// adjustable is true if most of that wait was for apiRateLimit, or for a limit that it can replace.
 	// +optional
 	Adjustable bool `json:"adjustable,omitempty"`
 }

@@ -140,7 +140,7 @@ func (d *Diagnosis) adviseOnAPIClient() Advice {
 	wanted := rateText(present * min(headroom/(1-share), mostAPIGrowth))
 	if d.Cause == ClientQPS && !d.controller.Load.Recent.APIRequests.Adjustable {
 		advice.Fix = fmt.Sprintf("Raise the QPS in the operator's rest.Config to %s; many operators have a flag such as --kube-api-qps. "+
-			"A policy can do that only once the operator uses sluice.NewManager or sluice.LimitAPICalls.", wanted)
+			"A policy can do that only for the manager's own client under sluice.NewManager, or for a config from sluice.LimitAPICalls.", wanted)
 		return advice
 	}
 	advice.Fix = fmt.Sprintf("Allow %s requests a second, if the API server can take them.", wanted)

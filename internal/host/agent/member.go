@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/policy"
@@ -28,6 +29,8 @@ type Controller interface {
 	Unsupported(Needs) []v1alpha1.UnsupportedSetting
 	// HeldRequests returns the number of API requests that wait for apiRateLimit.
 	HeldRequests() int32
+	// APIMeter returns what counts the API requests of the controller's work.
+	APIMeter() *apimeter.Meter
 	// Explain returns false if the queue knows nothing of the object.
 	Explain(types.NamespacedName) (limiter.KeyStatus, bool)
 }
@@ -138,6 +141,7 @@ func (a *Agent) sample(m *member) metrics.Sample {
 		Settings: current.plan.inForce(),
 		Load:     load,
 		Waiting:  current.waiting(&load),
+		API:      m.controller.APIMeter().Total(),
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
+
+	"github.com/sluice/sluice/internal/host/apimeter"
 )
 
 // transport makes a request wait for its controller's apiRateLimit, or else for the limit that the
@@ -37,7 +39,10 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 		return t.send(request)
 	}
 	work := t.workOf(ctx)
-	if err := t.wait(ctx, work, resourceOf(request.URL.Path)); err != nil {
+	began := time.Now()
+	err := t.wait(ctx, work, resourceOf(request.URL.Path))
+	apimeter.CountAdjustableWait(ctx, time.Since(began))
+	if err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}

@@ -36,17 +36,20 @@ func (h resultHook) Increment(ctx context.Context, code, method, host string) {
 type waitHook struct{ next clientmetrics.LatencyMetric }
 
 func (h waitHook) Observe(ctx context.Context, verb string, u url.URL, waited time.Duration) {
-	CountWait(ctx, waited)
+	if m, ok := ctx.Value(Key{}).(*Meter); ok {
+		m.countWait(waited, false)
+	}
 	h.next.Observe(ctx, verb, u, waited)
 }
 
 // Key is the key under which a context gives the *Meter that its requests count towards.
 type Key struct{}
 
-// CountWait counts a request's wait. Only one that client-go does not see needs this call.
-func CountWait(ctx context.Context, waited time.Duration) {
+// CountAdjustableWait counts a wait for apiRateLimit, or for a limit that it can replace. Those are
+// in Sluice's transport, where client-go does not see them.
+func CountAdjustableWait(ctx context.Context, waited time.Duration) {
 	if m, ok := ctx.Value(Key{}).(*Meter); ok {
-		m.countWait(waited)
+		m.countWait(waited, true)
 	}
 }
 
@@ -54,9 +57,10 @@ func CountWait(ctx context.Context, waited time.Duration) {
 type Meter struct {
 	epoch time.Time
 
-	mu     sync.Mutex
-	recent recent.Window
-	total  Totals
+	mu sync.Mutex
+	// recent has the requests and all their waits, and adjustable some of those waits.
+	recent, adjustable recent.Window
+	total              Totals
 }
 
 // Totals is a number of requests, and the sum of their waits.
@@ -77,10 +81,14 @@ func (m *Meter) countRequest() {
 	m.total.Requests++
 }
 
-func (m *Meter) countWait(waited time.Duration) {
+func (m *Meter) countWait(waited time.Duration, adjustable bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent.AddTime(time.Since(m.epoch), waited)
+	now := time.Since(m.epoch)
+	m.recent.AddTime(now, waited)
+	if adjustable {
+		m.adjustable.AddTime(now, waited)
+	}
 	m.total.Waited += waited
 }
 
@@ -91,17 +99,29 @@ func (m *Meter) Total() Totals {
 	return m.total
 }
 
-// Recent returns the recent requests, and how far back they reach.
-func (m *Meter) Recent() (Totals, time.Duration) {
+// Recent is the requests of about the last 30 seconds.
+type Recent struct {
+	Totals
+
+	Span time.Duration
+	// Adjustable is true if apiRateLimit could have shortened most of their waits.
+	Adjustable bool
+}
+
+// Recent returns the recent requests.
+func (m *Meter) Recent() Recent {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	totals := m.recent.Totals(time.Since(m.epoch))
-	return Totals{int64(totals.Count()), totals.Time}, totals.Span
+	now := time.Since(m.epoch)
+	all := m.recent.Totals(now)
+	return Recent{Totals{int64(all.Count()), all.Time}, all.Span, m.adjustable.Totals(now).Time > all.Time/2}
 }
 
 // RestartRecent makes Recent count from now.
 func (m *Meter) RestartRecent() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent.Restart(time.Since(m.epoch))
+	now := time.Since(m.epoch)
+	m.recent.Restart(now)
+	m.adjustable.Restart(now)
 }

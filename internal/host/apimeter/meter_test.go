@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/rest"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
+	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/apimeter"
 )
 
@@ -22,15 +23,20 @@ func (answerAtOnce) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
-// send makes the requests one after the other, with a new stock client of that QPS and no burst.
-func send(ctx context.Context, g Gomega, qps float32, requests int) {
-	client, err := rest.UnversionedRESTClientFor(&rest.Config{
+// stock is a config with that QPS and no burst.
+func stock(qps float32) *rest.Config {
+	return &rest.Config{
 		Host: "127.0.0.1", Transport: answerAtOnce{}, QPS: qps, Burst: 1,
 		ContentConfig: rest.ContentConfig{NegotiatedSerializer: scheme.Codecs},
-	})
+	}
+}
+
+// send makes the requests one after the other, with a new client.
+func send(ctx context.Context, g Gomega, config *rest.Config, requests int) {
+	client, err := rest.UnversionedRESTClientFor(config)
 	g.Expect(err).NotTo(HaveOccurred())
 	for range requests {
-		g.Expect(client.Get().Do(ctx).Error()).To(Succeed())
+		g.Expect(client.Get().AbsPath("/api/v1/pods").Do(ctx).Error()).To(Succeed())
 	}
 }
 
@@ -39,13 +45,11 @@ func TestTheRequestsAndWaitsOfAStockClientAreCounted(t *testing.T) {
 		g, meter := NewWithT(t), apimeter.New()
 		ctx := context.WithValue(t.Context(), apimeter.Key{}, meter)
 
-		send(ctx, g, 2, 9)
-		send(ctx, g, -1, 3)
-		send(t.Context(), g, 2, 3)
+		send(ctx, g, stock(2), 9)
+		send(ctx, g, stock(-1), 3)
+		send(t.Context(), g, stock(2), 3)
 		want := apimeter.Totals{Requests: 12, Waited: 4 * time.Second}
-		recent, span := meter.Recent()
-		g.Expect(recent).To(Equal(want))
-		g.Expect(span).To(Equal(5 * time.Second))
+		g.Expect(meter.Recent()).To(Equal(apimeter.Recent{Totals: want, Span: 5 * time.Second}))
 
 		meter.RestartRecent()
 		g.Expect(meter.Recent()).To(BeZero())
@@ -53,8 +57,21 @@ func TestTheRequestsAndWaitsOfAStockClientAreCounted(t *testing.T) {
 	})
 }
 
+func TestWaitsAreAdjustableOnlyWhereAPIRateLimitReplacesTheClientsOwn(t *testing.T) {
+	noWork := func(context.Context) apilimit.Work { return nil }
+	for adjustable, config := range map[bool]*rest.Config{true: apilimit.Install(stock(2), noWork), false: apilimit.OnTop(stock(2), noWork)} {
+		synctest.Test(t, func(t *testing.T) {
+			g, meter := NewWithT(t), apimeter.New()
+			send(context.WithValue(t.Context(), apimeter.Key{}, meter), g, config, 9)
+			g.Expect(meter.Recent()).To(Equal(apimeter.Recent{
+				Totals: apimeter.Totals{Requests: 9, Waited: 4 * time.Second}, Span: 4 * time.Second, Adjustable: adjustable,
+			}))
+		})
+	}
+}
+
 func TestControllerRuntimeStillCountsRequests(t *testing.T) {
 	g := NewWithT(t)
-	send(t.Context(), g, -1, 1)
+	send(t.Context(), g, stock(-1), 1)
 	g.Expect(ctrlmetrics.Registry.Gather()).To(ContainElement(HaveField("GetName()", "rest_client_requests_total")))
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/internal/host/agent"
 	"github.com/sluice/sluice/internal/host/apilimit"
+	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/host/failure"
 	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/host/workers"
@@ -69,6 +70,7 @@ type Controller[K comparable] struct {
 	objects    atomic.Pointer[objectCache]
 	stopOrder  stopOrder
 	apiLimiter *apilimit.Limiter
+	apiMeter   *apimeter.Meter
 	// apiCallsLimited is true once it is known that requests pass through LimitAPICalls.
 	apiCallsLimited atomic.Bool
 	// preparing guards prepared and inspecting.
@@ -89,7 +91,7 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 		}
 	}
 	spec.Identity.Operator = a.Operator()
-	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter()}
+	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter(), apiMeter: apimeter.New()}
 	c.apiCallsLimited.Store(apilimit.Installed(mgr.GetConfig()) || apilimit.AppliesTo(mgr.GetHTTPClient()))
 	c.watch(spec.Identity.Kind, spec.Objects)
 	if ptr.Deref(spec.Options.EnableWarmup, false) && ptr.Deref(spec.Options.NeedLeaderElection, true) {
@@ -138,6 +140,8 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 		Classify:    failure.Classify,
 		Observer:    c.Join(name).Observer(),
 	})
+	// The time as a standby must not count towards the first rates.
+	c.apiMeter.RestartRecent()
 	c.queue.Store(queue)
 	c.agent.Refresh()
 	return &hostQueue[K]{Queue: queue, controller: c, name: name, pool: pool, stopped: make(chan struct{})}
@@ -164,6 +168,11 @@ func (c *Controller[K]) FIFO() bool {
 // HeldRequests implements agent.Controller.
 func (c *Controller[K]) HeldRequests() int32 {
 	return c.apiLimiter.Waiting()
+}
+
+// APIMeter implements agent.Controller.
+func (c *Controller[K]) APIMeter() *apimeter.Meter {
+	return c.apiMeter
 }
 
 // Explain implements agent.Controller. It knows only keys that are a reconcile.Request.

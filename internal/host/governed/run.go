@@ -7,6 +7,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/internal/host/apilimit"
+	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/limiter"
 )
 
@@ -50,8 +51,11 @@ type run[K comparable] struct {
 }
 
 func (r *run[K]) Value(key any) any {
-	if key == (runKey{}) {
+	switch key.(type) {
+	case runKey:
 		return r
+	case apimeter.Key:
+		return r.controller.apiMeter
 	}
 	return r.Context.Value(key)
 }

@@ -24,7 +24,9 @@ var (
 	waitingDesc = controllerDesc("sluice_waiting_keys", "Keys that wait, by reason.", "reason")
 	budgetDesc  = controllerDesc("sluice_budget_waiting_keys",
 		"Keys that a budget holds back, by the name of its policy. The code's own budget has none.", "budget")
-	readableDesc = prometheus.NewDesc("sluice_policies_readable",
+	requestsDesc    = controllerDesc("sluice_api_requests_total", "Kubernetes API requests of reconciles and async calls.")
+	requestWaitDesc = controllerDesc("sluice_api_wait_seconds_total", "Time that those requests waited for a limit in the client.")
+	readableDesc    = prometheus.NewDesc("sluice_policies_readable",
 		"1 while the process can watch policies.", []string{"operator"}, nil)
 	skippedDesc = prometheus.NewDesc("sluice_policies_skipped",
 		"Policies that the process cannot use.", []string{"operator"}, nil)
@@ -44,6 +46,7 @@ var (
 func describeOwn(to chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		limitDesc, pausedDesc, runningDesc, overdueDesc, waitingDesc, budgetDesc, readableDesc, skippedDesc,
+		requestsDesc, requestWaitDesc,
 	} {
 		to <- desc
 	}
@@ -52,10 +55,12 @@ func describeOwn(to chan<- *prometheus.Desc) {
 }
 
 func collectOwn(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
-	values := gauges{}
+	values, totals := gauges{}, gauges{}
 	for c, sample := range samples {
 		c.collectLimits(values, sample)
 		c.collectLoad(values, sample)
+		totals.add(requestsDesc, float64(sample.API.Requests), c.operator, c.name)
+		totals.add(requestWaitDesc, sample.API.Waited.Seconds(), c.operator, c.name)
 	}
 	unreadable := map[string]bool{}
 	for _, a := range liveAgents() {
@@ -67,6 +72,7 @@ func collectOwn(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
 		values.add(readableDesc, number(!failing), operator)
 	}
 	values.send(to)
+	totals.sendAs(prometheus.CounterValue, to)
 	waitSeconds.Collect(to)
 	asyncCalls.Collect(to)
 }

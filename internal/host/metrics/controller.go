@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/limiter"
 )
 
@@ -21,6 +22,7 @@ type Sample struct {
 	Limits   limiter.Limits
 	Load     limiter.Load
 	Waiting  []v1alpha1.WaitingKeys
+	API      apimeter.Totals
 }
 
 // Controller publishes the series of one governed controller.

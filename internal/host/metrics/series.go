@@ -28,8 +28,12 @@ func (g gauges) keepGreatest(desc *prometheus.Desc, value float64, labels ...str
 }
 
 func (g gauges) send(to chan<- prometheus.Metric) {
+	g.sendAs(prometheus.GaugeValue, to)
+}
+
+func (g gauges) sendAs(valueType prometheus.ValueType, to chan<- prometheus.Metric) {
 	for s, value := range g {
-		metric, err := prometheus.NewConstMetric(s.desc, prometheus.GaugeValue, value, s.labels[:s.count]...)
+		metric, err := prometheus.NewConstMetric(s.desc, valueType, value, s.labels[:s.count]...)
 		if err != nil {
 			metric = prometheus.NewInvalidMetric(s.desc, err)
 		}

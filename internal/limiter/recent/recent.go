@@ -33,7 +33,10 @@ func (t Totals) Count() int {
 
 // Mean returns the work's mean duration, or zero if there was none.
 func (t Totals) Mean() time.Duration {
-	return t.Time / time.Duration(max(t.Count(), 1))
+	if t.Count() == 0 {
+		return 0
+	}
+	return t.Time / time.Duration(t.Count())
 }
 
 func (t *Totals) add(b *bucket) {

@@ -35,6 +35,12 @@ func TestARestartLeavesOutOlderWork(t *testing.T) {
 	expectTotals(t, &w, 104*second, recent.Totals{Succeeded: 1, Time: second, Span: 3 * second})
 }
 
+func TestTimeAloneDoesNotStretchTheSpan(t *testing.T) {
+	var w recent.Window
+	w.AddTime(100*second, time.Hour)
+	expectTotals(t, &w, 100*second, recent.Totals{Time: time.Hour, Span: 30 * second})
+}
+
 func TestSlowWorkStretchesTheSpan(t *testing.T) {
 	var w recent.Window
 	for i := range time.Duration(10) {

@@ -310,9 +310,9 @@ spec:
                                     requests of that work. If absent, none was seen.
                                   properties:
                                     adjustable:
-                                      description: adjustable is true if apiRateLimit
-                                        works in this controller, so that a policy
-                                        can change the rate.
+                                      description: adjustable is true if most of that
+                                        wait was for apiRateLimit, or for a limit
+                                        that it can replace.
                                       type: boolean
                                     count:
                                       description: count is how many were sent.
@@ -503,9 +503,9 @@ spec:
                                 of that work. If absent, none was seen.
                               properties:
                                 adjustable:
-                                  description: adjustable is true if apiRateLimit
-                                    works in this controller, so that a policy can
-                                    change the rate.
+                                  description: adjustable is true if most of that
+                                    wait was for apiRateLimit, or for a limit that
+                                    it can replace.
                                   type: boolean
                                 count:
                                   description: count is how many were sent.
