@@ -49,7 +49,7 @@ linters:
           files: ["**/internal/policy/**", "!$test"]
           allow: [$gostd, k8s.io/apimachinery, sigs.k8s.io/json, github.com/sluice/sluice/api]
         rules:
-          files: ["**/internal/enforcement/**", "**/internal/shares/**", "!$test"]
+          files: ["**/internal/enforcement/**", "**/internal/objectstore/**", "**/internal/reports/**", "**/internal/shares/**", "!$test"]
           list-mode: lax
           deny: &ours
             - {pkg: github.com/sluice/sluice, desc: see the packages in docs/architecture.md}
@@ -63,9 +63,10 @@ linters:
           allow:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/internal/enforcement
-            - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/host
             - github.com/sluice/sluice/internal/limiter
+            - github.com/sluice/sluice/internal/objectstore
+            - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/shares
         sluicetest:
           files: ["**/pkg/sluicetest/*.go", "!$test"]
@@ -75,6 +76,7 @@ linters:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/config/crd
             - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/host/agent
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/pkg/sluice
         operator:
@@ -85,8 +87,10 @@ linters:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/controllers
             - github.com/sluice/sluice/internal/enforcement
+            - github.com/sluice/sluice/internal/objectstore
             - github.com/sluice/sluice/internal/operator
             - github.com/sluice/sluice/internal/policy
+            - github.com/sluice/sluice/internal/reports
             - github.com/sluice/sluice/internal/shares
         plugin:
           files: ["**/cmd/kubectl-sluice/*.go", "**/internal/cli/**", "!$test"]
@@ -97,6 +101,7 @@ linters:
             - github.com/sluice/sluice/internal/cli
             - github.com/sluice/sluice/internal/enforcement
             - github.com/sluice/sluice/internal/policy
+            - github.com/sluice/sluice/internal/reports
         adopters:
           files: ["**/contrib/**", "**/examples/**", "!$test"]
           list-mode: lax

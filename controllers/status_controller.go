@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
 )
@@ -34,8 +35,8 @@ import (
 // +kubebuilder:rbac:groups=events.k8s.io,resources=events,verbs=create;patch
 
 const (
-	// assessmentPause lets the reports that answer one edit be assessed together.
-	assessmentPause = 100 * time.Millisecond
+	// evaluationPause lets the reports that answer one edit be evaluated together.
+	evaluationPause = 100 * time.Millisecond
 	statusWriters   = 4
 	maxEventNote    = 1024
 
@@ -45,14 +46,14 @@ const (
 )
 
 // statusReconciler writes the status of policies. One edit can change the status of any other
-// policy, so a single loop assesses them all and queues only those whose status is wrong.
+// policy, so a single loop evaluates them all and queues only those whose status is wrong.
 type statusReconciler struct {
 	client    client.Client
 	events    events.EventRecorder
 	inventory *inventory.Inventory
 
-	// verdicts are those of the latest assessment.
-	verdicts atomic.Pointer[map[v1alpha1.PolicyVersion]*verdict]
+	// statuses are those of the latest evaluation.
+	statuses atomic.Pointer[map[v1alpha1.PolicyVersion]*desiredStatus]
 	// refusals holds the generations whose status the API server would not take.
 	refusals *cache.LRUExpireCache
 }
@@ -65,21 +66,21 @@ func setupStatus(mgr manager.Manager, inv *inventory.Inventory) error {
 	return builder.ControllerManagedBy(mgr).
 		Named("concurrencypolicy").
 		WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-			go r.assessOnChange(ctx, queue.(priorityqueue.PriorityQueue[reconcile.Request]))
+			go r.evaluateOnChange(ctx, queue.(priorityqueue.PriorityQueue[reconcile.Request]))
 			return nil
 		})).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: statusWriters,
 			UsePriorityQueue:        &usePriorityQueue,
-			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](assessmentPause, 30*time.Second),
+			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](evaluationPause, 30*time.Second),
 		}).
 		Complete(r)
 }
 
-func (r *statusReconciler) assessOnChange(ctx context.Context, queue priorityqueue.PriorityQueue[reconcile.Request]) {
+func (r *statusReconciler) evaluateOnChange(ctx context.Context, queue priorityqueue.PriorityQueue[reconcile.Request]) {
 	var (
-		assessor assessor
-		expiry   <-chan time.Time
+		evaluator enforcement.Evaluator
+		expiry    <-chan time.Time
 	)
 	changes := r.inventory.Subscribe()
 	for {
@@ -93,10 +94,10 @@ func (r *statusReconciler) assessOnChange(ctx context.Context, queue priorityque
 			continue
 		}
 		now, policies := time.Now(), r.inventory.Policies()
-		verdicts := assessor.assess(policies, r.inventory.Reports(), now)
-		r.verdicts.Store(&verdicts)
+		statuses := desiredStatuses(&evaluator, policies, r.inventory.Reports(), now)
+		r.statuses.Store(&statuses)
 		for _, stored := range policies {
-			if _, changed := verdicts[stored.PolicyVersion].statusOf(stored); changed {
+			if _, changed := statuses[stored.PolicyVersion].applyTo(stored); changed {
 				// Someone is waiting on the latest edit, which may have changed a thousand other statuses.
 				queue.AddWithOpts(priorityqueue.AddOpts{Priority: &stored.Recency},
 					reconcile.Request{NamespacedName: types.NamespacedName{Name: stored.Name}})
@@ -106,22 +107,22 @@ func (r *statusReconciler) assessOnChange(ctx context.Context, queue priorityque
 		if next, found := policy.NextExpiry(inventory.InForce(policies, now), now); found {
 			expiry = time.After(time.Until(next))
 		}
-		time.Sleep(assessmentPause)
+		time.Sleep(evaluationPause)
 	}
 }
 
-// Reconcile writes one policy's latest verdict. Where it finds itself out of date it does nothing,
-// because the change that it has missed leads to another assessment.
+// Reconcile writes one policy's status. Where it finds itself out of date it does nothing,
+// because the change that it has missed leads to another evaluation.
 func (r *statusReconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	stored := r.inventory.Policy(request.Name)
 	if stored == nil {
 		return reconcile.Result{}, nil
 	}
-	verdict, assessed := (*r.verdicts.Load())[stored.PolicyVersion]
-	if !assessed {
+	desired, evaluated := (*r.statuses.Load())[stored.PolicyVersion]
+	if !evaluated {
 		return reconcile.Result{}, nil
 	}
-	status, changed := verdict.statusOf(stored)
+	status, changed := desired.applyTo(stored)
 	if _, refused := r.refusals.Get(stored.PolicyVersion); refused || !changed {
 		return reconcile.Result{}, nil
 	}
@@ -132,13 +133,13 @@ func (r *statusReconciler) Reconcile(ctx context.Context, request reconcile.Requ
 	case apierrors.IsInvalid(err) && stored.Err != nil:
 		// A stored field of the wrong type fails the schema's rules even in a write of the status.
 		r.refusals.Add(stored.PolicyVersion, err, refusalPause)
-		r.record(object, &verdict.accepted)
+		r.record(object, &desired.accepted)
 		log.FromContext(ctx).Error(stored.Err, "The policy is too malformed to be given a status; correct it or delete it")
 		return reconcile.Result{RequeueAfter: refusalPause + time.Second}, nil
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("writing the status: %w", err)
 	}
-	r.announce(object, stored, verdict)
+	r.announce(object, stored, desired)
 	return reconcile.Result{}, nil
 }
 
@@ -168,7 +169,7 @@ func (r *statusReconciler) write(ctx context.Context, object client.Object, stat
 }
 
 // announce records an Event for a new outcome. Pending, which every edit passes through, is none.
-func (r *statusReconciler) announce(object client.Object, before *inventory.StoredPolicy, after *verdict) {
+func (r *statusReconciler) announce(object client.Object, before *inventory.StoredPolicy, after *desiredStatus) {
 	condition := after.enforced
 	if after.accepted.Status != metav1.ConditionTrue {
 		condition = after.accepted

@@ -20,6 +20,10 @@ import (
 	"github.com/sluice/sluice/internal/testrig/reporttest"
 )
 
+const buckets = "target: {group: example.com, kind: Bucket}, "
+
+var bucket = reporttest.Controller("example.com", "Bucket")
+
 func manifest(name, spec string) string {
 	return fmt.Sprintf("apiVersion: concurrency.sluice.dev/v1alpha1\nkind: ConcurrencyPolicy\nmetadata: {name: %s}\nspec: {%s}", name, spec)
 }
@@ -176,4 +180,9 @@ var _ = Describe("A policy's status", func() {
 		writeReport(ctx, "leader", applied())
 		Eventually(wire.writes.Load).Should(BeNumerically(">", before))
 	})
+})
+
+var _ = It("A message is clipped at the edge of a character", func() {
+	Expect(clip("µµµµ", 8)).To(Equal("µµµµ"))
+	Expect(clip("µµµµ", 6)).To(Equal("µ..."))
 })

@@ -5,6 +5,7 @@
 package policy
 
 import (
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -34,6 +35,19 @@ func FromObject(object *v1alpha1.ConcurrencyPolicy) *Policy {
 // Expired reports whether the policy has stopped applying.
 func (p *Policy) Expired(now time.Time) bool {
 	return p.Spec.ExpiresAt != nil && !now.Before(p.Spec.ExpiresAt.Time)
+}
+
+// Without returns the policy as a library sees it that does not know these settings.
+func (p *Policy) Without(unknown []string) *Policy {
+	isUnknown := func(name v1alpha1.Setting) bool { return slices.Contains(unknown, string(name)) }
+	rest := *p
+	rest.Spec.Limits, rest.Spec.Unset = v1alpha1.Limits{}, slices.DeleteFunc(slices.Clone(p.Spec.Unset), isUnknown)
+	for i := range Settings {
+		if s := &Settings[i]; s.isSet(&p.Spec.Limits) && !isUnknown(s.Name) {
+			s.copy(&rest.Spec.Limits, &p.Spec.Limits)
+		}
+	}
+	return &rest
 }
 
 // NextExpiry returns the first time after now at which one of the policies expires.

@@ -108,6 +108,11 @@ var alternatives = func() map[v1alpha1.Setting][]*Setting {
 	return byName
 }()
 
+// SameSetting reports whether two names count as one setting for precedence.
+func SameSetting(a, b v1alpha1.Setting) bool {
+	return a == b || slices.ContainsFunc(alternatives[a], func(s *Setting) bool { return s.Name == b })
+}
+
 // settingNamed returns a row, or nil.
 func settingNamed(name v1alpha1.Setting) *Setting {
 	for i := range Settings {

@@ -7,9 +7,11 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 // StoredPolicy is a policy as the API server holds it, valid or not.
@@ -25,7 +27,7 @@ type StoredPolicy struct {
 	Recency int
 }
 
-// InForce returns the policies that are valid and unexpired.
+// InForce returns the policies that are valid and have not expired.
 func InForce(stored []*StoredPolicy, now time.Time) []*policy.Policy {
 	policies := make([]*policy.Policy, 0, len(stored))
 	for _, s := range stored {
@@ -36,13 +38,13 @@ func InForce(stored []*StoredPolicy, now time.Time) []*policy.Policy {
 	return policies
 }
 
-func digestPolicy(object *unstructured.Unstructured, previous *StoredPolicy, serial int) (*StoredPolicy, bool) {
+func (inv *Inventory) policyEntry(object *unstructured.Unstructured, previous *StoredPolicy) (*StoredPolicy, bool) {
 	stored := &StoredPolicy{PolicyVersion: policy.VersionOf(object), ResourceVersion: object.GetResourceVersion()}
 	if previous != nil && previous.PolicyVersion == stored.PolicyVersion {
 		stored.Policy, stored.Err, stored.Recency = previous.Policy, previous.Err, previous.Recency
 	} else {
 		stored.Policy, stored.Err = policy.Decode(object)
-		stored.Recency = serial
+		stored.Recency = inv.nextSerial()
 	}
 	status, _ := object.Object["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &stored.Status) != nil {
@@ -51,25 +53,32 @@ func digestPolicy(object *unstructured.Unstructured, previous *StoredPolicy, ser
 	return stored, true
 }
 
-// Report is a report as last seen, with its load.
+// Report is a report as last seen, with its load. One that cannot be read is empty but for its
+// metadata, so it counts for nothing and still expires.
 type Report struct {
 	*v1alpha1.ConcurrencyReport
 
 	// Revision is unique to this report, and stays the same while only its load changes.
 	Revision int
 
-	heard time.Time
+	// lastWrite is when its process was last seen to write it.
+	lastWrite  time.Time
+	unreadable bool
 }
 
-func digestReport(object *v1alpha1.ConcurrencyReport, previous *Report, serial int) (*Report, bool) {
+func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Report, bool) {
+	object := &stored.ConcurrencyReport
 	object.ManagedFields = nil
-	report := &Report{ConcurrencyReport: object, Revision: serial, heard: time.Now()}
+	report := &Report{ConcurrencyReport: object, Revision: inv.nextSerial(), lastWrite: time.Now(), unreadable: stored.Err != nil}
+	if report.unreadable && (previous == nil || !previous.unreadable) {
+		inv.log.Error(stored.Err, "Ignoring a report that cannot be read; upgrade the CRDs, which then refuse such a report", "report", cache.MetaObjectToName(object))
+	}
 	if previous == nil || previous.UID != object.UID {
 		return report, true
 	}
 	// Only the process writes the spec. Anyone else's label or status is no sign of life.
 	if previous.Generation == object.Generation {
-		report.heard = previous.heard
+		report.lastWrite = previous.lastWrite
 	}
 	if object.DeletionTimestamp.Equal(previous.DeletionTimestamp) &&
 		reflect.DeepEqual(withoutLoad(previous.Spec), withoutLoad(object.Spec)) {
@@ -77,6 +86,9 @@ func digestReport(object *v1alpha1.ConcurrencyReport, previous *Report, serial i
 	}
 	return report, report.Revision != previous.Revision
 }
+
+// nextSerial returns a number that grows with each call.
+func (inv *Inventory) nextSerial() int { return int(inv.serial.Add(1)) }
 
 func withoutLoad(spec v1alpha1.ConcurrencyReportSpec) *v1alpha1.ConcurrencyReportSpec {
 	spec.ReportedAt.Reset()

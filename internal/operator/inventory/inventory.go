@@ -1,5 +1,5 @@
-// Package inventory is the operator's view of the cluster: every policy, each decoded alone, and
-// every live report. It runs on all replicas, because the webhook needs it too.
+// Package inventory is the Sluice operator's view of the cluster: every policy and every live report,
+// each decoded alone. It runs on all replicas, because the webhook needs it too.
 //
 // It has watches of its own rather than the manager's cache, which keeps a policy's raw form and
 // does not tell whether a watch is open.
@@ -13,17 +13,20 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/objectstore"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 // +kubebuilder:rbac:groups=concurrency.sluice.dev,resources=concurrencypolicies;concurrencyreports,verbs=list;watch
@@ -31,26 +34,44 @@ import (
 // Inventory holds the policies and the reports. What it hands out is never changed afterwards,
 // and is for reading only.
 type Inventory struct {
-	client   client.WithWatch
-	policies *store[*unstructured.Unstructured, *StoredPolicy]
-	reports  *store[*v1alpha1.ConcurrencyReport, *Report]
-	hearing  hearing
+	log         logr.Logger
+	policies    *objectstore.Store[*unstructured.Unstructured, *StoredPolicy]
+	reports     *objectstore.Store[*reports.Stored, *Report]
+	reflectors  []*cache.Reflector
+	reportWatch watchUptime
+	serial      atomic.Int64
 
 	mu          sync.Mutex
 	subscribers []chan struct{}
 }
 
-// Setup adds an inventory to the manager, whose scheme must hold the Sluice API.
+// Setup adds an inventory to the manager.
 func Setup(mgr manager.Manager) (*Inventory, error) {
-	c, err := client.NewWithWatch(mgr.GetConfig(), client.Options{
-		HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-	})
+	client, err := dynamic.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
 	if err != nil {
-		return nil, fmt.Errorf("creating the inventory's client: %w", err)
+		return nil, fmt.Errorf("making a client for policies: %w", err)
 	}
-	inv := &Inventory{client: c}
-	inv.policies = newStore(digestPolicy, inv.notify)
-	inv.reports = newStore(digestReport, inv.notify)
+	policies := client.Resource(v1alpha1.GroupVersion.WithResource("concurrencypolicies"))
+	policySource := &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			return policies.List(ctx, options)
+		},
+		WatchFuncWithContext: policies.Watch,
+	}
+	reportSource, err := reports.NewListWatch(mgr.GetConfig(), mgr.GetHTTPClient(), metav1.NamespaceAll)
+	if err != nil {
+		return nil, err
+	}
+
+	inv := &Inventory{log: mgr.GetLogger().WithName("inventory")}
+	inv.policies = objectstore.New(inv.policyEntry, inv.notify)
+	inv.reports = objectstore.New(inv.reportEntry, inv.notify)
+	inv.reflectors = []*cache.Reflector{
+		cache.NewReflectorWithOptions(policySource, &unstructured.Unstructured{}, inv.policies,
+			cache.ReflectorOptions{Name: "policies", TypeDescription: "ConcurrencyPolicy"}),
+		cache.NewReflectorWithOptions(inv.reportWatch.observe(reportSource), &reports.Stored{}, inv.reports,
+			cache.ReflectorOptions{Name: "reports", TypeDescription: "ConcurrencyReport"}),
+	}
 	return inv, mgr.Add(inv)
 }
 
@@ -59,41 +80,17 @@ func (inv *Inventory) NeedLeaderElection() bool { return false }
 
 // Start watches until the context ends. It outlasts a missing CRD or RBAC rule, and logs it.
 func (inv *Inventory) Start(ctx context.Context) error {
-	policies := inv.listWatch(func() client.ObjectList {
-		list := &unstructured.UnstructuredList{}
-		list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ConcurrencyPolicyList"))
-		return list
-	})
-	reports := inv.hearing.observe(inv.listWatch(func() client.ObjectList { return &v1alpha1.ConcurrencyReportList{} }))
-
 	var group sync.WaitGroup
-	for _, reflector := range []*cache.Reflector{
-		cache.NewReflectorWithOptions(policies, &unstructured.Unstructured{}, inv.policies,
-			cache.ReflectorOptions{Name: "policies", TypeDescription: "ConcurrencyPolicy"}),
-		cache.NewReflectorWithOptions(reports, &v1alpha1.ConcurrencyReport{}, inv.reports,
-			cache.ReflectorOptions{Name: "reports", TypeDescription: "ConcurrencyReport"}),
-	} {
+	for _, reflector := range inv.reflectors {
 		group.Go(func() { reflector.RunWithContext(ctx) })
 	}
 	group.Wait()
 	return nil
 }
 
-func (inv *Inventory) listWatch(newList func() client.ObjectList) *cache.ListWatch {
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-			list := newList()
-			return list, inv.client.List(ctx, list, &client.ListOptions{Raw: &options, Limit: options.Limit, Continue: options.Continue})
-		},
-		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-			return inv.client.Watch(ctx, newList(), &client.ListOptions{Raw: &options})
-		},
-	}
-}
-
 // Synced reports whether both kinds have been listed once.
 func (inv *Inventory) Synced() bool {
-	return inv.policies.synced() && inv.reports.synced()
+	return inv.policies.Synced() && inv.reports.Synced()
 }
 
 // Ready is a readiness check.
@@ -106,34 +103,34 @@ func (inv *Inventory) Ready(*http.Request) error {
 
 // Policies returns every stored policy, in no order.
 func (inv *Inventory) Policies() []*StoredPolicy {
-	return inv.policies.all()
+	return inv.policies.All()
 }
 
 // Policy returns the policy of that name, or nil.
 func (inv *Inventory) Policy(name string) *StoredPolicy {
-	return inv.policies.get(cache.ObjectName{Name: name})
+	return inv.policies.Get(cache.ObjectName{Name: name})
 }
 
 // Reports returns the live reports, by namespace and name. A report is live until it is deleted,
 // by its process or for its silence.
 func (inv *Inventory) Reports() []*Report {
-	reports := slices.DeleteFunc(inv.reports.all(), func(r *Report) bool { return r.DeletionTimestamp != nil })
-	slices.SortFunc(reports, func(a, b *Report) int {
+	live := slices.DeleteFunc(inv.reports.All(), func(r *Report) bool { return r.DeletionTimestamp != nil })
+	slices.SortFunc(live, func(a, b *Report) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	return reports
+	return live
 }
 
 // Silence returns how long the report's process is known to have written nothing, by this
 // process's clock. It is zero while the watch on reports is closed, and restarts after an outage.
 func (inv *Inventory) Silence(report *Report) time.Duration {
-	return inv.hearing.silenceSince(report.heard)
+	return inv.reportWatch.silenceSince(report.lastWrite)
 }
 
 // RestartSilence counts every silence afresh. It is for a caller with reason to think that
 // processes were unable to write, even though the watch stayed open.
 func (inv *Inventory) RestartSilence() {
-	inv.hearing.restart()
+	inv.reportWatch.restart()
 }
 
 // Subscribe returns a channel that holds a signal at first, and again after a policy has changed

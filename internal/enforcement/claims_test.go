@@ -1,4 +1,4 @@
-package controllers
+package enforcement
 
 import (
 	"testing"
@@ -25,6 +25,6 @@ func TestAClusterBudgetIsEnforcedOnlyWhileEveryProcessKeepsToItsShare(t *testing
 	} {
 		spec := reporttest.Spec("storage", []*policy.Policy{p}, bucket)
 		spec.ClusterBudgets.Claims = []v1alpha1.BudgetClaim{{Policy: c.policy, State: c.state}}
-		NewWithT(t).Expect(verdictOn(p, nil, spec).enforced).To(And(HaveField("Reason", c.reason), HaveField("Message", ContainSubstring(c.says))))
+		NewWithT(t).Expect(verdictOn(p, nil, spec)).To(And(HaveField("Reason", c.reason), HaveField("Message()", ContainSubstring(c.says))))
 	}
 }

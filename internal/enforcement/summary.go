@@ -1,7 +1,8 @@
-package controllers
+package enforcement
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,8 +12,8 @@ import (
 const (
 	// maxListed is the schema's bound on status.controllers.
 	maxListed = 10
-	// maxRivals is how many other policies a message names.
-	maxRivals = 3
+	// maxNamed is how many other policies a message names.
+	maxNamed = 3
 )
 
 // outcome is a set of things that happened to a policy. Outcomes are joined with |, over settings,
@@ -70,98 +71,117 @@ type listedController struct {
 	urgency int
 }
 
-// finding is how one policy fares in some controllers. Its size is bounded however many they are.
-type finding struct {
+// summary is the result of one policy in some controllers. Its size is bounded however many they are.
+type summary struct {
 	outcome     outcome
 	controllers int32
 	listed      []listedController
 	// causes holds the first explanation given for each of capped, pending and unsupported.
-	causes map[outcome]string
-	lostTo rivals
-	beat   rivals
+	causes map[outcome]Cause
+	lostTo otherPolicies
+	beat   otherPolicies
 }
 
 // explain records the cause of an outcome unless one is known, and returns the outcome.
-func (f *finding) explain(o outcome, cause func() string) outcome {
-	if f.causes == nil {
-		f.causes = map[outcome]string{}
+func (s *summary) explain(o outcome, cause func() Cause) outcome {
+	if s.causes == nil {
+		s.causes = map[outcome]Cause{}
 	}
-	if f.causes[o] == "" {
-		f.causes[o] = cause()
+	if s.causes[o].What == "" {
+		s.causes[o] = cause()
 	}
 	return o
 }
 
-func (f *finding) add(id *controllerID, o outcome) {
-	f.outcome |= o
-	f.controllers++
-	f.list(listedController{id, slices.Index(reasonsByUrgency, o.reason())})
+func (s *summary) add(id *controllerID, o outcome) {
+	s.outcome |= o
+	s.controllers++
+	s.list(listedController{id, slices.Index(reasonsByUrgency, o.reason())})
 }
 
 // list reports whether the controller is urgent enough to be listed.
-func (f *finding) list(controller listedController) bool {
+func (s *summary) list(controller listedController) bool {
 	compare := func(a, b listedController) int {
 		if a.urgency != b.urgency {
 			return a.urgency - b.urgency
 		}
 		return a.compare(b.controllerID)
 	}
-	if len(f.listed) == maxListed {
-		if compare(controller, f.listed[maxListed-1]) > 0 {
+	if len(s.listed) == maxListed {
+		if compare(controller, s.listed[maxListed-1]) > 0 {
 			return false
 		}
-		f.listed = f.listed[:maxListed-1]
+		s.listed = s.listed[:maxListed-1]
 	}
-	place, _ := slices.BinarySearchFunc(f.listed, controller, compare)
-	f.listed = slices.Insert(f.listed, place, controller)
+	place, _ := slices.BinarySearchFunc(s.listed, controller, compare)
+	s.listed = slices.Insert(s.listed, place, controller)
 	return true
 }
 
-// merge adds a finding about other controllers, and shares no memory with it afterwards.
-func (f *finding) merge(other *finding) {
-	f.outcome |= other.outcome
-	f.controllers += other.controllers
+// merge adds a summary about other controllers, and shares no memory with it afterwards.
+func (s *summary) merge(other *summary) {
+	s.outcome |= other.outcome
+	s.controllers += other.controllers
 	for _, controller := range other.listed {
-		if !f.list(controller) {
+		if !s.list(controller) {
 			break
 		}
 	}
 	for o, cause := range other.causes {
-		f.explain(o, func() string { return cause })
+		s.explain(o, func() Cause { return cause })
 	}
-	f.lostTo.merge(other.lostTo)
-	f.beat.merge(other.beat)
+	s.lostTo.merge(other.lostTo)
+	s.beat.merge(other.beat)
 }
 
-// rival is another policy that sets some of the same things.
-type rival struct {
+// otherPolicy is another policy that sets some of the same things.
+type otherPolicy struct {
 	name     string
 	settings []v1alpha1.Setting
 	// advantage says why it wins, if it does.
 	advantage string
 }
 
-// rivals holds the first few by name: one more than a message names, to know that there are others.
-type rivals []rival
+// otherPolicies holds the first few by name: one more than a message names, to know that there are others.
+type otherPolicies []otherPolicy
 
-func (r *rivals) add(name string, setting v1alpha1.Setting, advantage string) {
-	place, known := slices.BinarySearchFunc(*r, name, func(a rival, name string) int { return strings.Compare(a.name, name) })
-	if place > maxRivals {
+func (o *otherPolicies) add(name string, setting v1alpha1.Setting, advantage string) {
+	place, known := slices.BinarySearchFunc(*o, name, func(a otherPolicy, name string) int { return strings.Compare(a.name, name) })
+	if place > maxNamed {
 		return
 	}
 	if !known {
-		*r = slices.Insert((*r)[:min(len(*r), maxRivals)], place, rival{name: name, advantage: advantage})
+		*o = slices.Insert((*o)[:min(len(*o), maxNamed)], place, otherPolicy{name: name, advantage: advantage})
 	}
-	settings := &(*r)[place].settings
+	settings := &(*o)[place].settings
 	if i, known := slices.BinarySearch(*settings, setting); !known {
 		*settings = slices.Insert(*settings, i, setting)
 	}
 }
 
-func (r *rivals) merge(other rivals) {
-	for _, rival := range other {
-		for _, setting := range rival.settings {
-			r.add(rival.name, setting, rival.advantage)
+func (o *otherPolicies) merge(other otherPolicies) {
+	for _, p := range other {
+		for _, setting := range p.settings {
+			o.add(p.name, setting, p.advantage)
 		}
 	}
+}
+
+func (o otherPolicies) String() string {
+	var names []string
+	for _, p := range o[:min(len(o), maxNamed)] {
+		var settings []string
+		for _, setting := range p.settings {
+			settings = append(settings, string(setting))
+		}
+		name := fmt.Sprintf("%q (%s)", p.name, strings.Join(settings, ", "))
+		if p.advantage != "" {
+			name += ", which " + p.advantage
+		}
+		names = append(names, name)
+	}
+	if len(o) > maxNamed {
+		names = append(names, "and others")
+	}
+	return strings.Join(names, "; ")
 }

@@ -14,8 +14,8 @@ import (
 // watch every few minutes, and the next one resumes at once. After a failure, a reflector waits longer.
 const renewalGap = 500 * time.Millisecond
 
-// hearing knows since when a watch has been open without an outage.
-type hearing struct {
+// watchUptime knows since when a watch has been open without an outage.
+type watchUptime struct {
 	mu       sync.Mutex
 	open     bool
 	closedAt time.Time
@@ -23,7 +23,7 @@ type hearing struct {
 }
 
 // observe returns a ListWatch whose watches, one at a time, are tracked.
-func (h *hearing) observe(source *cache.ListWatch) *cache.ListWatch {
+func (u *watchUptime) observe(source *cache.ListWatch) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: source.ListWithContextFunc,
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
@@ -31,8 +31,8 @@ func (h *hearing) observe(source *cache.ListWatch) *cache.ListWatch {
 			if err != nil {
 				return nil, err
 			}
-			h.opened()
-			return &observedWatch{Interface: opened, closed: sync.OnceFunc(h.closed)}, nil
+			u.opened()
+			return &observedWatch{Interface: opened, closed: sync.OnceFunc(u.closed)}, nil
 		},
 	}
 }
@@ -48,32 +48,32 @@ func (w *observedWatch) Stop() {
 	w.Interface.Stop()
 }
 
-func (h *hearing) opened() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.open = true
-	if time.Since(h.closedAt) > renewalGap {
-		h.since = time.Now()
+func (u *watchUptime) opened() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.open = true
+	if time.Since(u.closedAt) > renewalGap {
+		u.since = time.Now()
 	}
 }
 
-func (h *hearing) closed() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.open, h.closedAt = false, time.Now()
+func (u *watchUptime) closed() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.open, u.closedAt = false, time.Now()
 }
 
-func (h *hearing) restart() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.since = time.Now()
+func (u *watchUptime) restart() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.since = time.Now()
 }
 
-func (h *hearing) silenceSince(heard time.Time) time.Duration {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.open {
+func (u *watchUptime) silenceSince(lastWrite time.Time) time.Duration {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.open {
 		return 0
 	}
-	return min(time.Since(heard), time.Since(h.since))
+	return min(time.Since(lastWrite), time.Since(u.since))
 }

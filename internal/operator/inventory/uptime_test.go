@@ -15,8 +15,8 @@ import (
 func TestSilenceSurvivesARenewedWatchButNotAnOutage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := NewWithT(t)
-		var h hearing
-		source := h.observe(&cache.ListWatch{
+		var uptime watchUptime
+		source := uptime.observe(&cache.ListWatch{
 			WatchFuncWithContext: func(context.Context, metav1.ListOptions) (watch.Interface, error) { return watch.NewFake(), nil },
 		})
 		open := func() watch.Interface {
@@ -25,18 +25,18 @@ func TestSilenceSurvivesARenewedWatchButNotAnOutage(t *testing.T) {
 			return opened
 		}
 
-		first, heard := open(), time.Now()
+		first, lastWrite := open(), time.Now()
 		time.Sleep(time.Minute)
 		first.Stop()
 		second := open()
 		first.Stop() // a reflector may stop a watch twice
-		g.Expect(h.silenceSince(heard)).To(Equal(time.Minute))
+		g.Expect(uptime.silenceSince(lastWrite)).To(Equal(time.Minute))
 
 		second.Stop()
 		time.Sleep(time.Hour)
-		g.Expect(h.silenceSince(heard)).To(BeZero())
+		g.Expect(uptime.silenceSince(lastWrite)).To(BeZero())
 		open()
 		time.Sleep(time.Second)
-		g.Expect(h.silenceSince(heard)).To(Equal(time.Second))
+		g.Expect(uptime.silenceSince(lastWrite)).To(Equal(time.Second))
 	})
 }

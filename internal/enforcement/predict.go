@@ -1,0 +1,102 @@
+package enforcement
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// expectation is what the precedence rules say of one controller, arranged by policy.
+type expectation struct {
+	matched []*policy.Policy
+	// decisions holds those that each policy wins or loses.
+	decisions map[*policy.Policy][]*decision
+	// capped is the policy that asks for more concurrency than the ceiling allows, or nil.
+	capped *policy.Policy
+}
+
+// decision is about a limit, a budget or a setting for some objects.
+type decision struct {
+	*policy.Decision
+
+	// scope is set for a budget.
+	scope      v1alpha1.BudgetScope
+	forObjects bool
+}
+
+func expect(policies []*policy.Policy, controller *policy.Controller, now time.Time) *expectation {
+	resolution := policy.Resolve(policies, controller, now)
+	e := &expectation{matched: resolution.Matched, decisions: make(map[*policy.Policy][]*decision, len(resolution.Matched))}
+	add := func(d *decision) {
+		e.decisions[d.Winner] = append(e.decisions[d.Winner], d)
+		for _, loser := range d.Losers {
+			e.decisions[loser] = append(e.decisions[loser], d)
+		}
+	}
+	for i := range resolution.Decisions {
+		d := &resolution.Decisions[i]
+		add(&decision{Decision: d})
+		if resolution.Caps(d.Setting) && !d.Unset {
+			e.capped = d.Winner
+		}
+	}
+	for i := range resolution.Budgets {
+		add(&decision{Decision: &resolution.Budgets[i].Decision, scope: resolution.Budgets[i].Key.Scope})
+	}
+	for i := range resolution.ObjectDecisions {
+		add(&decision{Decision: &resolution.ObjectDecisions[i].Decision, forObjects: true})
+	}
+	return e
+}
+
+// Prediction is what a policy would decide in some controllers, once their processes have applied it.
+type Prediction struct {
+	// Matched is true if the policy is unexpired, and its target selects one of them.
+	Matched bool
+	// Won holds the settings that it decides somewhere.
+	Won []v1alpha1.Setting
+	// Lost says where stronger policies decide its settings.
+	Lost []Loss
+	// Capped are the controllers whose ceiling is under the concurrency that it sets.
+	Capped []*policy.Controller
+}
+
+// Loss is a setting that a stronger policy decides in some controllers.
+type Loss struct {
+	Setting     v1alpha1.Setting
+	Winner      *policy.Policy
+	Controllers []*policy.Controller
+}
+
+// Predict applies the precedence rules to p, which must be one of the policies.
+func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.Controller, now time.Time) Prediction {
+	var result Prediction
+	for _, controller := range controllers {
+		if p.Expired(now) || !policy.Matches(&p.Spec.Target, controller) {
+			continue
+		}
+		result.Matched = true
+		expected := expect(policies, controller, now)
+		if expected.capped == p {
+			result.Capped = append(result.Capped, controller)
+		}
+		for _, d := range expected.decisions[p] {
+			if d.Winner != p {
+				result.addLoss(d.Decision, controller)
+			} else if !slices.Contains(result.Won, d.Setting) {
+				result.Won = append(result.Won, d.Setting)
+			}
+		}
+	}
+	return result
+}
+
+func (p *Prediction) addLoss(d *policy.Decision, controller *policy.Controller) {
+	i := slices.IndexFunc(p.Lost, func(l Loss) bool { return l.Setting == d.Setting && l.Winner == d.Winner })
+	if i < 0 {
+		i, p.Lost = len(p.Lost), append(p.Lost, Loss{Setting: d.Setting, Winner: d.Winner})
+	}
+	p.Lost[i].Controllers = append(p.Lost[i].Controllers, controller)
+}

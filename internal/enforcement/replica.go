@@ -1,0 +1,163 @@
+package enforcement
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// replica is one process's copy of a controller.
+type replica struct {
+	process    *process
+	controller *v1alpha1.ControllerReport
+}
+
+func (r replica) String() string {
+	return fmt.Sprintf("controller %q of operator %q", r.controller.Name, r.process.Spec.Operator)
+}
+
+// usable returns the policies as far as the replica can use them. What it ignores overrides nothing there.
+func (r replica) usable(policies []*policy.Policy) []*policy.Policy {
+	usable := make([]*policy.Policy, 0, len(policies))
+	for _, p := range policies {
+		switch applied := r.process.applied[p.UID]; {
+		case r.process.skips(p), r.unsupportedTarget(p) != nil:
+		case applied != nil && len(applied.UnknownSettings) > 0:
+			usable = append(usable, p.Without(applied.UnknownSettings))
+		default:
+			usable = append(usable, p)
+		}
+	}
+	return usable
+}
+
+// check compares what the replica reports with what is expected of it, and notes the causes.
+func (r replica) check(p *policy.Policy, expected *expectation, s *summary) outcome {
+	if result := r.process.check(p, s); result != 0 {
+		return result
+	}
+	if refusal := r.unsupportedTarget(p); refusal != nil {
+		return r.refuses(refusal, s)
+	}
+	decisions := expected.decisions[p]
+	if len(decisions) == 0 {
+		return won // it unsets a budget that nothing sets, or sets only what this build does not know
+	}
+	var result outcome
+	for _, d := range decisions {
+		result |= r.checkDecision(p, d, s)
+	}
+	if result&won != 0 && expected.capped == p {
+		result |= s.explain(capped, func() Cause {
+			setting, _ := policy.Concurrency(&p.Spec.Limits)
+			return Cause{
+				fmt.Sprintf("The code of %s allows at most %d concurrent reconciles, so that is its limit", r, r.controller.Ceiling),
+				fmt.Sprintf("Lower %s to match, or ask its author to raise the ceiling", setting),
+			}
+		})
+	}
+	return result
+}
+
+func (r replica) checkDecision(p *policy.Policy, d *decision, s *summary) outcome {
+	wins := d.Winner == p
+	if refusal := r.unsupportedSetting(d); refusal != nil && wins && !d.Unset {
+		return r.refuses(refusal, s)
+	}
+	switch source := r.sourceOf(d); {
+	case source != p.Name && r.process.skipped[source] != nil:
+		// Only the process still knows that generation, so its word is taken.
+		s.lostTo.add(source, d.Setting, "is kept at its last usable generation")
+		return lost
+	case !r.agrees(p, d):
+		return s.explain(pending, func() Cause {
+			return Cause{
+				fmt.Sprintf("Operator %s has this generation, but has not caught up with another policy that sets %s", r.process, d.Setting),
+				r.process.adviceOnWaiting(),
+			}
+		})
+	case !wins:
+		s.lostTo.add(d.Winner.Name, d.Setting, policy.Advantage(d.Winner, p))
+		return lost
+	}
+	for _, loser := range d.Losers {
+		s.beat.add(loser.Name, d.Setting, "")
+	}
+	return won
+}
+
+// agrees reports whether the replica says, as the decision does, that the policy wins or that it loses.
+func (r replica) agrees(p *policy.Policy, d *decision) bool {
+	wins, abridged := d.Winner == p, r.process.Spec.Abridged
+	switch isBudget := d.Setting == v1alpha1.SettingBudget; {
+	case abridged && (isBudget || len(r.controller.Sources)+len(r.controller.ObjectSources) == 0):
+		return true
+	case d.forObjects:
+		return (d.Winner.Spec.Target.Objects == nil || r.decidesForObjects(d.Winner, d.Setting)) && (wins || !r.decidesForObjects(p, d.Setting))
+	case !isBudget:
+		return wins == (r.sourceOf(d) == p.Name)
+	case wins && d.Unset:
+		return !slices.ContainsFunc(d.Losers, func(loser *policy.Policy) bool { return r.process.budgets[loser.Name] })
+	default:
+		return wins == r.process.budgets[p.Name]
+	}
+}
+
+// sourceOf returns the policy that the replica names for a limit of the whole controller, or "".
+func (r replica) sourceOf(d *decision) string {
+	for _, source := range r.controller.Sources {
+		if !d.forObjects && slices.ContainsFunc(source.Settings, func(s v1alpha1.Setting) bool { return policy.SameSetting(s, d.Setting) }) {
+			return source.Policy
+		}
+	}
+	return ""
+}
+
+func (r replica) decidesForObjects(p *policy.Policy, setting v1alpha1.Setting) bool {
+	return slices.ContainsFunc(r.controller.ObjectSources, func(source v1alpha1.LimitSource) bool {
+		return source.Policy == p.Name && slices.Contains(source.Settings, setting)
+	})
+}
+
+// unsupportedSetting returns the replica's objection to the setting, or to one of its fields.
+func (r replica) unsupportedSetting(d *decision) *v1alpha1.UnsupportedSetting {
+	// Of budgets, only one for each tenant needs something of a controller.
+	if d.Setting == v1alpha1.SettingBudget && d.scope != v1alpha1.ScopeTenant {
+		return nil
+	}
+	return r.findUnsupported(func(setting v1alpha1.Setting) bool {
+		return setting == d.Setting || strings.HasPrefix(string(setting), string(d.Setting)+".")
+	})
+}
+
+// unsupportedTarget returns the replica's reason to ignore the whole of a policy with objects.
+func (r replica) unsupportedTarget(p *policy.Policy) *v1alpha1.UnsupportedSetting {
+	objects := p.Spec.Target.Objects
+	if objects == nil {
+		return nil
+	}
+	return r.findUnsupported(func(setting v1alpha1.Setting) bool {
+		return setting == v1alpha1.SettingObjects || (setting == v1alpha1.SettingObjectSelector && objects.Selector != nil)
+	})
+}
+
+func (r replica) findUnsupported(matches func(v1alpha1.Setting) bool) *v1alpha1.UnsupportedSetting {
+	for i, refusal := range r.controller.Unsupported {
+		if matches(refusal.Setting) {
+			return &r.controller.Unsupported[i]
+		}
+	}
+	return nil
+}
+
+func (r replica) refuses(refusal *v1alpha1.UnsupportedSetting, s *summary) outcome {
+	return s.explain(unsupported, func() Cause {
+		return Cause{
+			fmt.Sprintf("%s cannot work in %s: %s", refusal.Setting, r, sentence(refusal.Message)),
+			"Fix that, remove the setting, or narrow the target",
+		}
+	})
+}
