@@ -15,6 +15,8 @@ type expectation struct {
 	decisions map[*policy.Policy][]*decision
 	// capped is the policy that asks for more concurrency than the ceiling allows, or nil.
 	capped *policy.Policy
+	// concurrency is the most reconciles that the controller may run, or zero if that is not known.
+	concurrency int32
 }
 
 // decision is about a limit, a budget or a setting for some objects.
@@ -29,6 +31,7 @@ type decision struct {
 func expect(policies []*policy.Policy, controller *policy.Controller, now time.Time) *expectation {
 	resolution := policy.Resolve(policies, controller, now)
 	e := &expectation{matched: resolution.Matched, decisions: make(map[*policy.Policy][]*decision, len(resolution.Matched))}
+	_, e.concurrency = policy.Concurrency(&resolution.Limits)
 	add := func(d *decision) {
 		e.decisions[d.Winner] = append(e.decisions[d.Winner], d)
 		for _, loser := range d.Losers {
@@ -61,6 +64,8 @@ type Prediction struct {
 	Lost []Loss
 	// Capped are the controllers whose ceiling is under the concurrency that it sets.
 	Capped []*policy.Controller
+	// Unreachable are the controllers whose own concurrency is under its cap for some objects.
+	Unreachable []*policy.Controller
 }
 
 // Loss is a setting that a stronger policy decides in some controllers.
@@ -81,6 +86,9 @@ func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.
 		expected := expect(policies, controller, now)
 		if expected.capped == p {
 			result.Capped = append(result.Capped, controller)
+		}
+		if _, asked := policy.Concurrency(&p.Spec.Limits); p.Spec.Target.Objects != nil && expected.concurrency > 0 && asked > expected.concurrency {
+			result.Unreachable = append(result.Unreachable, controller)
 		}
 		for _, d := range expected.decisions[p] {
 			if d.Winner != p {

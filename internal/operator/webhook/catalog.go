@@ -27,7 +27,8 @@ type catalog struct {
 type servedKind struct {
 	schema.GroupVersionKind
 	// aliases are the names that kubectl get takes for it.
-	aliases []string
+	aliases    []string
+	namespaced bool
 }
 
 func (k *servedKind) calledBy(name string) bool {
@@ -53,6 +54,12 @@ func (c *catalog) check(target *v1alpha1.Target) (typo *field.Error, warnings []
 		return typo, nil
 	}
 	return nil, []string{c.notInstalled(target, inGroup)}
+}
+
+// clusterScoped reports whether the target matches served kinds, and none of them has namespaces.
+func (c *catalog) clusterScoped(target *v1alpha1.Target) bool {
+	matches := func(k servedKind) bool { return k.Kind == target.Kind && policy.MatchesGroup(target.Group, k.Group) }
+	return slices.ContainsFunc(c.kinds, matches) && !slices.ContainsFunc(c.kinds, func(k servedKind) bool { return matches(k) && k.namespaced })
 }
 
 func (c *catalog) typoIn(target *v1alpha1.Target, inGroup func(*servedKind) bool) *field.Error {

@@ -63,6 +63,7 @@ func newCatalog(lists []*metav1.APIResourceList) *catalog {
 				served.kinds = append(served.kinds, servedKind{
 					GroupVersionKind: groupVersion.WithKind(resource.Kind),
 					aliases:          append([]string{resource.Kind, resource.Name, resource.SingularName}, resource.ShortNames...),
+					namespaced:       resource.Namespaced,
 				})
 			}
 		}

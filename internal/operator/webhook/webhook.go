@@ -66,7 +66,8 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 		return admission.Allowed("").WithWarnings(fmt.Sprintf("the Sluice operator cannot check this policy: %v", err))
 	}
 
-	controllers := matchedControllers(&p.Spec.Target, v.inventory.Reports())
+	reports := v.inventory.Reports()
+	controllers := matchedControllers(&p.Spec.Target, reports)
 	var warnings []string
 	// A running controller proves the kind, whatever discovery says.
 	if len(controllers) == 0 {
@@ -78,13 +79,18 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 			// The typo is not new, and must not stand in the way of an urgent edit.
 			warnings = append(warnings, typo.Error())
 		}
+		warnings = append(warnings, namespaceWarnings(p.Spec.Target, reports)...)
+	}
+	if objects := p.Spec.Target.Objects; objects != nil && objects.Namespaces != nil {
+		// A warning is not worth a complaint that the kinds could not be listed.
+		if served, err := v.catalogs.get(ctx, time.Minute); err == nil && served.clusterScoped(&p.Spec.Target) {
+			warnings = append(warnings, "spec.target.objects.namespaces: objects of this kind have no namespace, so none is selected; "+
+				"select them with names or selector")
+		}
 	}
 	now := time.Now()
 	warnings = append(warnings, specWarnings(p, now)...)
-	if !p.Expired(now) {
-		warnings = append(warnings, ceilingWarnings(p, controllers)...)
-		warnings = append(warnings, overrideWarnings(p, inventory.InForce(v.inventory.Policies(), now), controllers, now)...)
-	}
+	warnings = append(warnings, effectWarnings(p, inventory.InForce(v.inventory.Policies(), now), controllers, now)...)
 	return admission.Allowed("").WithWarnings(warnings...)
 }
 

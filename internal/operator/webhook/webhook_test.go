@@ -182,6 +182,14 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 		`policy "emergency" overrides maxInFlightAsync everywhere, because it has a higher priority; raise spec.priority`),
 	Entry("with a warning for a rival in one controller", "target: {group: storage.example.com, kind: Bucket}, minInterval: 2s",
 		`policy "one-shard" overrides minInterval where both match`),
+	Entry("in silence for some objects", "target: {group: storage.example.com, kind: Bucket, operatorNamespace: default, objects: {namespaces: [shop]}}, "+
+		"maxConcurrentReconciles: 1"),
+	Entry("in silence for a cap of objects beside a stronger limit", "target: {group: batch, kind: Job, objects: {names: [a]}}, maxInFlightAsync: 5"),
+	Entry("with a warning for a cap of objects that would raise a limit", "target: {group: storage.example.com, kind: Bucket, objects: {names: [a]}}, "+
+		"maxConcurrentReconciles: 5", "it never raises a limit"),
+	Entry("with a warning for namespaces of a kind that has none", "target: {kind: Node, objects: {namespaces: [shop]}}, paused: true", "have no namespace"),
+	Entry("with a warning for the objects' namespace as the operator's", "target: {group: storage.example.com, kind: Bucket, operatorNamespace: shop}, paused: true",
+		`no matching operator runs in "shop"; write "default", or to select the objects in "shop", use spec.target.objects.namespaces`),
 	Entry("with a warning for an older budget", "target: {kind: Pod}, budget: {maxInFlightAsync: 9}", `"quota" overrides budget everywhere, because it is older`),
 )
 
