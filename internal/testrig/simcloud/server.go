@@ -104,7 +104,9 @@ func (c *Cloud) admit(call *call) (refusal answer, ok bool) {
 	} else {
 		object.SyncCalls++
 	}
-	call.latency = l.latency
+	if call.latency = l.latency; l.workers > 0 {
+		call.latency, _ = l.queue(time.Since(c.started))
+	}
 	if l.holding {
 		call.gate = make(chan struct{})
 		l.held = append(l.held, call.gate)

@@ -20,6 +20,8 @@ import (
 	"net/url"
 	"sync"
 	"time"
+
+	"github.com/sluice/sluice/internal/testrig/simservice"
 )
 
 // Work is a class of calls that is counted and controlled on its own.
@@ -34,7 +36,8 @@ const (
 
 // Cloud is a running service. Its methods are safe for concurrent use.
 type Cloud struct {
-	server *httptest.Server
+	server  *httptest.Server
+	started time.Time
 
 	// mu guards everything below.
 	mu          sync.Mutex
@@ -47,6 +50,8 @@ type Cloud struct {
 // lane is the settings and the counts of one Work.
 type lane struct {
 	latency    time.Duration
+	workers    int
+	queue      simservice.Service // times the calls while workers is set
 	capacity   int
 	retryAfter time.Duration
 	failure    int
@@ -57,9 +62,11 @@ type lane struct {
 
 // Start starts a service that answers at once and refuses nothing. The caller must call Close.
 func Start() *Cloud {
-	c := &Cloud{objects: map[string]*Object{}, sessions: map[string]bool{}}
+	c := &Cloud{started: time.Now(), objects: map[string]*Object{}, sessions: map[string]bool{}}
 	for work := range c.lanes {
-		c.lanes[work].stats = Stats{ByCaller: map[string]Count{}, ByAccount: map[string]Count{}}
+		l := &c.lanes[work]
+		l.stats = Stats{ByCaller: map[string]Count{}, ByAccount: map[string]Count{}}
+		l.queue = simservice.Queueing(func() time.Duration { return l.latency }, func() int { return l.workers })
 	}
 	c.server = httptest.NewServer(c.routes())
 	return c
@@ -82,6 +89,14 @@ func (c *Cloud) SetLatency(work Work, latency time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.lanes[work].latency = latency
+}
+
+// SetWorkers serves only this many calls at once, and lets later ones wait their turn without a
+// word; 0 lifts that. A call that waits counts as in flight.
+func (c *Cloud) SetWorkers(work Work, workers int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lanes[work].workers = workers
 }
 
 // SetCapacity answers 429 to a call that arrives while this many are in flight; 0 lifts that.
