@@ -94,7 +94,7 @@ func (a *app) examine(ctx context.Context, namespace string, account *types.Name
 	result.add("CRDs", "policies and reports are served", nil)
 	result.Findings = append(result.Findings, c.checkInstallation(ctx, s, namespace)...)
 
-	problems := s.processProblems()
+	problems := append(s.processProblems(), s.ungovernedProblems()...)
 	if len(s.live) == 0 {
 		problems = append(problems, problem{
 			what:  "no process reports",
