@@ -20,6 +20,17 @@ var (
 	reconciler reconcile.Reconciler
 )
 
+func ExampleNewManager() {
+	mgr, err := sluice.NewManager(ctrl.GetConfigOrDie(), ctrl.Options{},
+		sluice.ForController("service", sluice.WithCeiling(32)))
+	if err == nil {
+		err = ctrl.NewControllerManagedBy(mgr).For(&corev1.Service{}).Complete(reconciler)
+	}
+	if err != nil {
+		ctrl.Log.Error(err, "Cannot set up the operator")
+	}
+}
+
 func ExampleNewControllerManagedBy() {
 	err := sluice.NewControllerManagedBy(mgr,
 		sluice.WithCeiling(32),

@@ -64,9 +64,9 @@ func Snapshot(mgr manager.Manager) v1alpha1.ConcurrencyReportSpec {
 	return v1alpha1.ConcurrencyReportSpec{}
 }
 
-// LimitAPICalls returns a copy of the config on which apiRateLimit works. Give it to the manager,
-// and set QPS, Burst, RateLimiter and Timeout before, not after. A request's timeout starts once it
-// has waited for its limit, as in client-go.
+// LimitAPICalls returns a copy of the config on which apiRateLimit works. [NewManager] calls it
+// itself. Give it to a stock manager or a client, and set QPS, Burst, RateLimiter and Timeout before,
+// not after. A request's timeout starts once it has waited for its limit, as in client-go.
 //
 // A request is counted towards the controller whose context it carries. Where that controller has
 // an apiRateLimit, it takes the place of the config's own limit; all other requests keep theirs.

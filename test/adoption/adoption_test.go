@@ -20,6 +20,7 @@ import (
 
 const (
 	module         = "github.com/sluice/sluice"
+	mainFile       = "cmd/main.go"
 	controllerFile = "internal/controller/guestbook_controller.go"
 	markers        = `// +kubebuilder:rbac:groups=concurrency.sluice.dev,resources=concurrencypolicies,verbs=list;watch
 // +kubebuilder:rbac:groups=concurrency.sluice.dev,resources=concurrencyreports,verbs=create;patch;delete;list;watch
@@ -51,12 +52,12 @@ func (p project) read(file string) string {
 	return string(text)
 }
 
-// replace changes the first occurrence of a text in the controller.
-func (p project) replace(old, replacement string) {
+// replace changes the first occurrence of a text in a file.
+func (p project) replace(file, old, replacement string) {
 	p.t.Helper()
-	text := p.read(controllerFile)
+	text := p.read(file)
 	p.Expect(text).To(ContainSubstring(old))
-	p.Expect(os.WriteFile(filepath.Join(p.dir, controllerFile), []byte(strings.Replace(text, old, replacement, 1)), 0o600)).To(Succeed())
+	p.Expect(os.WriteFile(filepath.Join(p.dir, file), []byte(strings.Replace(text, old, replacement, 1)), 0o600)).To(Succeed())
 }
 
 func (p project) libraryVersions() []string {
@@ -65,7 +66,7 @@ func (p project) libraryVersions() []string {
 		"github.com/onsi/ginkgo/v2", "github.com/onsi/gomega"))
 }
 
-func TestAFreshProjectAdoptsSluiceWithOneWordAnImportAndTwoMarkers(t *testing.T) {
+func TestAFreshProjectAdoptsSluiceWithOneLineAnImportAndTwoMarkers(t *testing.T) {
 	p := project{WithT: NewWithT(t), t: t, dir: t.TempDir()}
 	var err error
 	p.assets, err = controlplane.Assets()
@@ -76,9 +77,9 @@ func TestAFreshProjectAdoptsSluiceWithOneWordAnImportAndTwoMarkers(t *testing.T)
 	p.run(kubebuilder, "create", "api", "--group=web", "--version=v1", "--kind=Guestbook", "--resource", "--controller", "--make=false")
 	scaffolded := p.libraryVersions()
 
-	p.replace("ctrl.NewControllerManagedBy", "sluice.NewControllerManagedBy")
-	p.replace("import (\n", "import (\n\t\""+module+"/pkg/sluice\"\n")
-	p.replace("// +kubebuilder:rbac", markers+"// +kubebuilder:rbac")
+	p.replace(mainFile, "ctrl.NewManager", "sluice.NewManager")
+	p.replace(mainFile, "import (\n", "import (\n\t\""+module+"/pkg/sluice\"\n")
+	p.replace(controllerFile, "// +kubebuilder:rbac", markers+"// +kubebuilder:rbac")
 
 	// This stands in for go get, so that the work tree is what is tested.
 	p.run("go", "mod", "edit", "-require="+module+"@v0.0.0", "-replace="+module+"="+controlplane.Path())
@@ -94,7 +95,8 @@ func TestAFreshProjectAdoptsSluiceWithOneWordAnImportAndTwoMarkers(t *testing.T)
 		HaveField("Resources", ConsistOf("concurrencypolicies")), HaveField("Resources", ConsistOf("concurrencyreports"))))
 	p.Expect(p.run("go", "test", "-race", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("1 Passed | 0 Failed"))
 
-	// The scaffolded test never builds the controller, so add one that does.
+	// The scaffolded test never runs main or builds the controller, so add one that makes the manager as main does.
+	p.run("go", "build", "-race", "-o", os.DevNull, "./cmd")
 	p.Expect(os.CopyFS(filepath.Join(p.dir, "internal", "controller"), os.DirFS("testdata"))).To(Succeed())
 	p.Expect(p.run("go", "test", "-race", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("2 Passed | 0 Failed"))
 }

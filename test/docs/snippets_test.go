@@ -42,6 +42,18 @@ type Provider struct {
 
 func (*Provider) Stop() error { return nil }
 
+var _ = func(options ctrl.Options) (ctrl.Manager, error) {
+	mgr, err := sluice.NewManager(ctrl.GetConfigOrDie(), options) // was ctrl.NewManager
+	return mgr, err
+}
+
+var _ = func(options ctrl.Options) (ctrl.Manager, error) {
+	mgr, err := sluice.NewManager(ctrl.GetConfigOrDie(), options,
+		sluice.WithCeiling(32),
+		sluice.ForController("inventory", sluice.WithCeiling(1), sluice.WithKind(&storagev1.Bucket{})))
+	return mgr, err
+}
+
 var _ = func() error {
 	return sluice.NewControllerManagedBy(mgr). // was ctrl.NewControllerManagedBy
 							For(&storagev1.Bucket{}).

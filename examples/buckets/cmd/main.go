@@ -70,8 +70,8 @@ func run(ctx context.Context, cloudURL string, options ctrl.Options, sluiceOptio
 	if err != nil {
 		return err
 	}
-	// LimitAPICalls lets a policy's apiRateLimit work. It is optional, and so is Setup.
-	mgr, err := ctrl.NewManager(sluice.LimitAPICalls(config), options)
+	// This line is all that Sluice needs. Its last argument is optional, and so is Setup.
+	mgr, err := sluice.NewManager(config, options, controller.SluiceOptions)
 	if err != nil {
 		return err
 	}

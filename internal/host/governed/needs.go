@@ -72,7 +72,7 @@ func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSet
 		add(v1alpha1.SettingInterruptedBy, c.orUnreadable(c.lookupProblem()))
 	}
 	if needs.APIRate.Burst > 0 && !c.apiCallsLimited.Load() {
-		add(v1alpha1.SettingAPIRateLimit, "the operator must pass its rest.Config through sluice.LimitAPICalls")
+		add(v1alpha1.SettingAPIRateLimit, "the operator must use sluice.NewManager, or pass its rest.Config through sluice.LimitAPICalls")
 	}
 	switch problem := c.tenancyProblem(needs.Tenancy); {
 	case needs.TenancyImplied:

@@ -20,7 +20,7 @@ import (
 
 var _ = It("is paused and resumed by a policy", func(ctx SpecContext) {
 	Expect(envtest.InstallCRDs(cfg, envtest.CRDInstallOptions{CRDs: sluicetest.CRDs(), MaxTime: time.Minute})).NotTo(BeEmpty())
-	mgr, err := ctrl.NewManager(cfg, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
+	mgr, err := sluice.NewManager(cfg, ctrl.Options{Metrics: metricsserver.Options{BindAddress: "0"}})
 	Expect(err).NotTo(HaveOccurred())
 	Expect((&GuestbookReconciler{Client: mgr.GetClient(), Scheme: mgr.GetScheme()}).SetupWithManager(mgr)).To(Succeed())
 

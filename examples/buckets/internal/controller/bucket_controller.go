@@ -32,14 +32,17 @@ type BucketReconciler struct {
 	Cloud *cloud.Client
 }
 
+// SluiceOptions are for sluice.NewManager. Policies work without them.
+var SluiceOptions = sluice.ForController("bucket",
+	// A write from a stale cache is retried without being logged as an error.
+	sluice.WithDefaults(v1alpha1.Limits{Backoff: &v1alpha1.Backoff{QuietConflicts: ptr.To(true)}}),
+	// Under a policy with tenancy: {by: Operator}, accounts take turns and are throttled apart.
+	sluice.WithTenant(func(object client.Object) string { return object.(*storagev1.Bucket).Spec.Account }),
+)
+
 // SetupWithManager adds the controller to a manager.
 func (r *BucketReconciler) SetupWithManager(mgr ctrl.Manager) error {
-	return sluice.NewControllerManagedBy(mgr,
-		// A write from a stale cache is retried without being logged as an error.
-		sluice.WithDefaults(v1alpha1.Limits{Backoff: &v1alpha1.Backoff{QuietConflicts: ptr.To(true)}}),
-		// Under a policy with tenancy: {by: Operator}, accounts take turns and are throttled apart.
-		sluice.WithTenant(func(object client.Object) string { return object.(*storagev1.Bucket).Spec.Account }),
-	).
+	return ctrl.NewControllerManagedBy(mgr).
 		For(&storagev1.Bucket{}).
 		Named("bucket").
 		Complete(r)

@@ -53,11 +53,11 @@ var _ = Describe("The Bucket controller", func() {
 		DeferCleanup(service.Close)
 
 		var err error
-		mgr, err = ctrl.NewManager(cfg, ctrl.Options{
+		mgr, err = sluice.NewManager(cfg, ctrl.Options{
 			Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{namespace: {}}},
 			Controller: config.Controller{SkipNameValidation: ptr.To(true)},
 			Metrics:    metricsserver.Options{BindAddress: "0"},
-		})
+		}, SluiceOptions)
 		Expect(err).NotTo(HaveOccurred())
 		reconciler := &BucketReconciler{Client: probedClient{mgr.GetClient(), reconciles}, Cloud: cloud.NewClient(service.URL("test"))}
 		Expect(reconciler.SetupWithManager(mgr)).To(Succeed())
