@@ -64,13 +64,14 @@ var (
 // provider is one running test provider, with a namespace and a cloud of its own.
 // A test sets the first group of fields, and each has a default.
 type provider struct {
-	stock    bool
-	fullCost bool // Keeps events and managed fields, which tests do without for speed.
-	uncached bool // Reads from the API server, so that no reconcile is repeated over a stale cache.
-	noSetup  bool // Leaves out sluice.Setup.
-	identity sluice.Options
-	logger   logging.Logger
-	user     string
+	stock      bool
+	fullCost   bool // Keeps events and managed fields, which tests do without for speed.
+	uncached   bool // Reads from the API server, so that no reconcile is repeated over a stale cache.
+	newManager bool // Uses sluice.NewManager.
+	noSetup    bool // Leaves out sluice.Setup.
+	identity   sluice.Options
+	logger     logging.Logger
+	user       string
 	// reconcileRate is --max-reconcile-rate: the rate of each scope, the workers, and a fifth of the QPS.
 	reconcileRate int
 	// globalRate is the limiter of the namespaced kinds, and clusterRate that of ClusterThing.
@@ -100,8 +101,14 @@ func (p *provider) run() (stop func()) {
 	if p.reconcileRate > 0 {
 		restConfig = ratelimiter.LimitRESTConfig(restConfig, p.reconcileRate)
 	}
+	newManager := manager.New
+	if p.newManager {
+		newManager = func(restConfig *rest.Config, options manager.Options) (manager.Manager, error) {
+			return sluice.NewManager(restConfig, options)
+		}
+	}
 	var err error
-	p.mgr, err = manager.New(restConfig, manager.Options{
+	p.mgr, err = newManager(restConfig, manager.Options{
 		Scheme:  admin.Scheme(),
 		Metrics: metricsserver.Options{BindAddress: "0"},
 		Cache: cache.Options{
