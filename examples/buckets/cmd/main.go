@@ -34,6 +34,7 @@ func main() {
 	var logOptions zap.Options
 
 	cloudURL := flag.String("cloud-url", "", "The base URL of the storage service. Required.")
+	pollInterval := flag.Duration("poll-interval", 0, "How often to check that each bucket still exists, or 0 for never.")
 	shard := flag.String("watch-namespace", "", "Reconcile only the buckets of this namespace, as one shard of several.")
 	flag.BoolVar(&options.LeaderElection, "leader-elect", false, "Let only one replica of each shard work at a time.")
 	flag.StringVar(&options.LeaderElectionNamespace, "leader-election-namespace", "", "Where the lease is. Needed outside a pod.")
@@ -52,13 +53,13 @@ func main() {
 		options.Cache.DefaultNamespaces = map[string]cache.Config{*shard: {}}
 		options.LeaderElectionID = *shard + "." + options.LeaderElectionID
 	}
-	if err := run(ctrl.SetupSignalHandler(), *cloudURL, options, sluiceOptions); err != nil {
+	if err := run(ctrl.SetupSignalHandler(), *cloudURL, *pollInterval, options, sluiceOptions); err != nil {
 		ctrl.Log.Error(err, "The operator failed")
 		os.Exit(1)
 	}
 }
 
-func run(ctx context.Context, cloudURL string, options ctrl.Options, sluiceOptions sluice.Options) error {
+func run(ctx context.Context, cloudURL string, pollInterval time.Duration, options ctrl.Options, sluiceOptions sluice.Options) error {
 	if cloudURL == "" {
 		return errors.New("--cloud-url is missing: give the base URL of the storage service")
 	}
@@ -79,7 +80,7 @@ func run(ctx context.Context, cloudURL string, options ctrl.Options, sluiceOptio
 		return err
 	}
 
-	reconciler := &controller.BucketReconciler{Client: mgr.GetClient(), Cloud: cloud.NewClient(cloudURL)}
+	reconciler := &controller.BucketReconciler{Client: mgr.GetClient(), Cloud: cloud.NewClient(cloudURL), PollInterval: pollInterval}
 	if err := errors.Join(
 		reconciler.SetupWithManager(mgr),
 		mgr.AddHealthzCheck("healthz", healthz.Ping),

@@ -3,6 +3,7 @@ package controller
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -30,6 +31,8 @@ const finalizer = "storage.example.com/bucket"
 type BucketReconciler struct {
 	client.Client
 	Cloud *cloud.Client
+	// PollInterval is how often to check that a bucket still exists. Zero is never.
+	PollInterval time.Duration
 }
 
 // SluiceOptions are for sluice.NewManager. Policies work without them.
@@ -48,7 +51,7 @@ func (r *BucketReconciler) SetupWithManager(mgr ctrl.Manager) error {
 		Complete(r)
 }
 
-// Reconcile never waits for a write to the cloud, and never polls: Sluice queues the bucket
+// Reconcile never waits for a write to the cloud, and never polls for its end: Sluice queues the bucket
 // again when a slot is free, when the write ends and when its backoff is over.
 func (r *BucketReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	bucket := &storagev1.Bucket{}
@@ -63,7 +66,10 @@ func (r *BucketReconciler) Reconcile(ctx context.Context, req ctrl.Request) (ctr
 			return ctrl.Result{}, err
 		}
 	}
-	return ctrl.Result{}, r.provision(ctx, bucket)
+	if err := r.provision(ctx, bucket); err != nil {
+		return ctrl.Result{}, err
+	}
+	return ctrl.Result{RequeueAfter: r.PollInterval}, nil
 }
 
 func (r *BucketReconciler) provision(ctx context.Context, bucket *storagev1.Bucket) error {
