@@ -16,8 +16,8 @@ const (
 	PlanInterval = 200 * time.Millisecond
 	// resendAfter is how long a write has to show in the reports before it is planned anew.
 	resendAfter = time.Second
-	// rollCall is how long a new sum waits for the matching processes to say what they are running.
-	rollCall = 5 * time.Second
+	// firstClaimWait is how long a new sum waits for the matching processes to say what they are running.
+	firstClaimWait = 5 * time.Second
 )
 
 // Allocator is the operator's side. All that a successor needs is in the reports.
@@ -64,23 +64,23 @@ func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v
 	}
 	al.sent = sent
 
-	ledgers := al.open(reports)
-	setBy := setLimits(ledgers, policies)
-	firstSeen := make(map[v1alpha1.BudgetSum]time.Time, len(ledgers))
+	pools := al.open(reports)
+	policyOf := setLimits(pools, policies)
+	firstSeen := make(map[v1alpha1.BudgetSum]time.Time, len(pools))
 	next := map[*v1alpha1.ConcurrencyReport]map[v1alpha1.BudgetSum]v1alpha1.BudgetShare{}
-	for sum, l := range ledgers {
+	for sum, l := range pools {
 		seen, known := al.firstSeen[sum]
 		if !known {
 			seen = now
 		}
 		firstSeen[sum] = seen
-		l.uncertain = l.uncertain || (now.Sub(seen) < rollCall && l.lacksClaims(setBy[sum], reports))
-		l.settle(now)
-		for _, a := range l.accounts {
-			if next[a.report] == nil {
-				next[a.report] = map[v1alpha1.BudgetSum]v1alpha1.BudgetShare{}
+		l.uncertain = l.uncertain || (now.Sub(seen) < firstClaimWait && l.lacksClaims(policyOf[sum], reports))
+		l.allocate(now)
+		for _, e := range l.entries {
+			if next[e.report] == nil {
+				next[e.report] = map[v1alpha1.BudgetSum]v1alpha1.BudgetShare{}
 			}
-			next[a.report][sum] = l.nextShare(a, now)
+			next[e.report][sum] = l.nextShare(e, now)
 		}
 	}
 	al.firstSeen = firstSeen
@@ -98,34 +98,34 @@ func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v
 	return writes
 }
 
-// overtaken reports whether a late write of the process has replaced a newer one.
-func overtaken(report *v1alpha1.ConcurrencyReport) bool {
+// specIsStale reports whether a late write of the process has replaced a newer one.
+func specIsStale(report *v1alpha1.ConcurrencyReport) bool {
 	return report.Spec.ClusterBudgets.Request < report.Status.Request
 }
 
-// open returns a ledger for each sum that a report claims or has a share of, with the lowest limit claimed.
-func (al *Allocator) open(reports []*v1alpha1.ConcurrencyReport) map[v1alpha1.BudgetSum]*ledger {
-	ledgers := map[v1alpha1.BudgetSum]*ledger{}
+// open returns a pool for each sum that a report claims or has a share of, with the lowest limit claimed.
+func (al *Allocator) open(reports []*v1alpha1.ConcurrencyReport) map[v1alpha1.BudgetSum]*pool {
+	pools := map[v1alpha1.BudgetSum]*pool{}
 	enter := func(report *v1alpha1.ConcurrencyReport, sum v1alpha1.BudgetSum) {
-		l := ledgers[sum]
+		l := pools[sum]
 		if l == nil {
-			l = &ledger{sum: sum, limit: mostAmount}
-			ledgers[sum] = l
-		} else if l.accounts[len(l.accounts)-1].report == report {
+			l = &pool{sum: sum, limit: maxAmount}
+			pools[sum] = l
+		} else if l.entries[len(l.entries)-1].report == report {
 			return
 		}
 		spec, status := &report.Spec.ClusterBudgets, &report.Status
-		a := &account{report: report, charge: chargeFor(sum, spec, status), hears: spec.Acknowledged != ""}
-		a.mayRise = a.hears && status.Allocator == al.name && !overtaken(report)
-		a.share = shareOf(sum, status)
+		e := &entry{report: report, counted: countedUse(sum, spec, status), readsStatus: spec.Acknowledged != ""}
+		e.mayRise = e.readsStatus && status.Allocator == al.name && !specIsStale(report)
+		e.share = shareOf(sum, status)
 		var claimed bool
-		if a.claim, claimed = claimOn(sum, spec); claimed {
-			l.limit = min(l.limit, a.claim.Limit)
+		if e.claim, claimed = claimOn(sum, spec); claimed {
+			l.limit = min(l.limit, e.claim.Limit)
 		}
 		if u := al.sent[report.UID]; u != nil {
-			a.charge = max(a.charge, u.amounts[sum])
+			e.counted = max(e.counted, u.amounts[sum])
 		}
-		l.accounts = append(l.accounts, a)
+		l.entries = append(l.entries, e)
 		l.uncertain = l.uncertain || (status.Allocator != "" && status.Allocator != al.name)
 	}
 	for _, report := range reports {
@@ -136,26 +136,26 @@ func (al *Allocator) open(reports []*v1alpha1.ConcurrencyReport) map[v1alpha1.Bu
 			enter(report, share.BudgetSum)
 		}
 	}
-	return ledgers
+	return pools
 }
 
-// setLimits gives each ledger the limit of its strongest policy, so that a dead process's old claim
+// setLimits gives each pool the limit of its strongest policy, so that a dead process's old claim
 // cannot hold up an edit. A sum without one is that of a policy's last usable generation.
-func setLimits(ledgers map[v1alpha1.BudgetSum]*ledger, policies []*policy.Policy) map[v1alpha1.BudgetSum]*policy.Policy {
-	setBy := map[v1alpha1.BudgetSum]*policy.Policy{}
+func setLimits(pools map[v1alpha1.BudgetSum]*pool, policies []*policy.Policy) map[v1alpha1.BudgetSum]*policy.Policy {
+	policyOf := map[v1alpha1.BudgetSum]*policy.Policy{}
 	for _, p := range policies {
 		for _, limit := range LimitsOf(p) {
-			if l, rival := ledgers[limit.BudgetSum], setBy[limit.BudgetSum]; l != nil && (rival == nil || policy.Compare(p, rival) < 0) {
-				l.limit, setBy[limit.BudgetSum] = limit.Amount, p
+			if l, rival := pools[limit.BudgetSum], policyOf[limit.BudgetSum]; l != nil && (rival == nil || policy.Compare(p, rival) < 0) {
+				l.limit, policyOf[limit.BudgetSum] = limit.Amount, p
 			}
 		}
 	}
-	return setBy
+	return policyOf
 }
 
 // lacksClaims reports whether a sum that has not been handed out yet may have more claims to come.
-func (l *ledger) lacksClaims(p *policy.Policy, reports []*v1alpha1.ConcurrencyReport) bool {
-	if slices.ContainsFunc(l.accounts, func(a *account) bool { return a.share.Amount > 0 }) {
+func (l *pool) lacksClaims(p *policy.Policy, reports []*v1alpha1.ConcurrencyReport) bool {
+	if slices.ContainsFunc(l.entries, func(e *entry) bool { return e.share.Amount > 0 }) {
 		return false
 	}
 	return p == nil || slices.ContainsFunc(reports, func(report *v1alpha1.ConcurrencyReport) bool {
@@ -167,12 +167,12 @@ func (l *ledger) lacksClaims(p *policy.Policy, reports []*v1alpha1.ConcurrencyRe
 	})
 }
 
-func (l *ledger) nextShare(a *account, now time.Time) v1alpha1.BudgetShare {
-	share := v1alpha1.BudgetShare{BudgetSum: l.sum, Amount: a.next, Limit: l.limit, Since: a.share.Since}
-	if a.charge > a.next {
-		share.Reserved = a.charge
+func (l *pool) nextShare(e *entry, now time.Time) v1alpha1.BudgetShare {
+	share := v1alpha1.BudgetShare{BudgetSum: l.sum, Amount: e.next, Limit: l.limit, Since: e.share.Since}
+	if e.counted > e.next {
+		share.Reserved = e.counted
 	}
-	if a.next != a.share.Amount || share.Since.IsZero() {
+	if e.next != e.share.Amount || share.Since.IsZero() {
 		share.Since = metav1.NewTime(now.Truncate(time.Second))
 	}
 	return share
@@ -185,7 +185,7 @@ func (al *Allocator) answer(
 	old := &report.Status
 	status = *old
 	status.Allocator = al.name
-	if overtaken(report) {
+	if specIsStale(report) {
 		return status, old.Allocator != al.name
 	}
 

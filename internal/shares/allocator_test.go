@@ -11,16 +11,16 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// desk plans by hand for a budget of 10, with no write ever landing.
-type desk struct {
+// planner plans by hand for a budget of 10, with no write ever landing.
+type planner struct {
 	*world
 	allocator *Allocator
 }
 
-func newDesk() *desk { return &desk{newWorld(1, slots(10)), NewAllocator("new")} }
+func newPlanner() *planner { return &planner{newWorld(1, slots(10)), NewAllocator("new")} }
 
 // report is that of a process which has acknowledged its share.
-func (d *desk) report(name, allocator string, wanted, share int64) *v1alpha1.ConcurrencyReport {
+func (d *planner) report(name, allocator string, wanted, share int64) *v1alpha1.ConcurrencyReport {
 	sum := LimitsOf(d.policy)[0].BudgetSum
 	return &v1alpha1.ConcurrencyReport{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: "2"},
@@ -38,7 +38,7 @@ func (d *desk) report(name, allocator string, wanted, share int64) *v1alpha1.Con
 }
 
 // plan returns the amount written to each report.
-func (d *desk) plan(reports ...*v1alpha1.ConcurrencyReport) map[string]int64 {
+func (d *planner) plan(reports ...*v1alpha1.ConcurrencyReport) map[string]int64 {
 	d.now = d.now.Add(resendAfter)
 	amounts := map[string]int64{}
 	for _, write := range d.allocator.Plan(d.now, []*policy.Policy{d.policy}, reports) {
@@ -51,14 +51,14 @@ func (d *desk) plan(reports ...*v1alpha1.ConcurrencyReport) map[string]int64 {
 type written = map[string]int64
 
 func TestANewLeaderRaisesNothingUntilEveryReportBearsItsName(t *testing.T) {
-	g, d := NewWithT(t), newDesk()
+	g, d := NewWithT(t), newPlanner()
 	// The old leader's raise of b to 10 may still be on its way.
 	g.Expect(d.plan(d.report("a", "new", 10, 0), d.report("b", "old", 0, 0))).To(Equal(written{"b": 0}))
 	g.Expect(d.plan(d.report("a", "new", 10, 0), d.report("b", "new", 0, 0))).To(Equal(written{"a": 10}))
 }
 
 func TestARaiseCountsUntilItHasLandedOrCannot(t *testing.T) {
-	g, d := NewWithT(t), newDesk()
+	g, d := NewWithT(t), newPlanner()
 	a := d.report("a", "new", 10, 0)
 	g.Expect(d.plan(a)).To(Equal(written{"a": 10}))
 	g.Expect(d.plan(a, d.report("b", "new", 10, 0))).To(Equal(written{"a": 5}))
@@ -69,7 +69,7 @@ func TestARaiseCountsUntilItHasLandedOrCannot(t *testing.T) {
 }
 
 func TestALateWriteThatLacksAClaimFreesNothing(t *testing.T) {
-	g, d := NewWithT(t), newDesk()
+	g, d := NewWithT(t), newPlanner()
 	a := d.report("a", "new", 10, 10)
 	a.Spec.ClusterBudgets = v1alpha1.ClusterBudgets{Request: 4}
 	g.Expect(d.plan(a, d.report("b", "new", 10, 0))).To(BeEmpty())
@@ -78,19 +78,19 @@ func TestALateWriteThatLacksAClaimFreesNothing(t *testing.T) {
 }
 
 func TestANewBudgetWaitsAWhileForAMatchingProcessToClaim(t *testing.T) {
-	g, d := NewWithT(t), newDesk()
+	g, d := NewWithT(t), newPlanner()
 	slow := &v1alpha1.ConcurrencyReport{Spec: v1alpha1.ConcurrencyReportSpec{Controllers: []v1alpha1.ControllerReport{{Kind: "Bucket"}}}}
-	for range rollCall / resendAfter {
+	for range firstClaimWait / resendAfter {
 		g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(BeEmpty())
 	}
 	g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(Equal(written{"a": 10}))
 
-	d, slow.Spec.Controllers[0].Kind = newDesk(), "Queue"
+	d, slow.Spec.Controllers[0].Kind = newPlanner(), "Queue"
 	g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(Equal(written{"a": 10}))
 }
 
 func TestAnOldClaimDoesNotHoldUpAHigherLimit(t *testing.T) {
-	g, d := NewWithT(t), newDesk()
+	g, d := NewWithT(t), newPlanner()
 	d.setBudget(slots(30))
 	g.Expect(d.plan(d.report("a", "new", 30, 5), d.report("dead", "new", 5, 5))).To(Equal(written{"a": 25, "dead": 5}))
 }

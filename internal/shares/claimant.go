@@ -10,23 +10,23 @@ import (
 const (
 	// StepInterval is how often a Claimant should step while it has claims.
 	StepInterval = 250 * time.Millisecond
-	// patience is how long a process waits for the API server or the operator. It must be well
-	// below the time after which the operator removes a silent report, and hands its shares on.
-	patience = time.Minute
-	// askAgain is how often a process with work and no share checks that the operator is there.
-	askAgain = 20 * time.Second
-	// releaseGap is the least time between writes that only give up demand.
-	releaseGap = 2 * time.Second
+	// fallbackAfter is how long a process waits for the API server or the Sluice operator before it
+	// runs one at a time. It must be well below the time after which a silent report is removed.
+	fallbackAfter = time.Minute
+	// askInterval is how often a process with work and no share checks that the Sluice operator runs.
+	askInterval = 20 * time.Second
+	// minReleaseInterval is the least time between writes that only give up demand.
+	minReleaseInterval = 2 * time.Second
 )
 
 // Allowance is what a process may use of one sum.
 type Allowance struct {
 	Amount int64
-	// Fallback is true if the process goes without the operator, and is to run one at a time.
+	// Fallback is true if the process has given up waiting for a share, and runs one at a time.
 	Fallback bool
 }
 
-// Host is the process that a Claimant speaks for.
+// Host is the process that a Claimant claims shares for.
 type Host interface {
 	// Enforce returns once no work can start beyond the allowances.
 	Enforce(map[v1alpha1.BudgetSum]Allowance)
@@ -34,7 +34,8 @@ type Host interface {
 	Measure(v1alpha1.BudgetSum) Usage
 }
 
-// Claimant is a process's side. Its zero value is ready, and it is not safe for concurrent use.
+// Claimant is a process's side of the protocol. Its zero value is ready to use. It is not safe for
+// concurrent use.
 type Claimant struct {
 	claims  []*claim
 	request int64
@@ -45,20 +46,21 @@ type Claimant struct {
 	writtenAt    time.Time
 	disconnected bool
 
-	// told is the last account that was written, or found urgent.
-	told   v1alpha1.ClusterBudgets
-	toldAt time.Time
+	// sent is the last value that was written, or that Step returned as urgent.
+	sent   v1alpha1.ClusterBudgets
+	sentAt time.Time
 }
 
 type claim struct {
 	Limit
 
-	// firstRequest is the earliest whose answer counts. A share in an older one may have been passed on.
+	// firstRequest is the earliest request whose answer counts. A share in an older answer may have
+	// gone to another process since.
 	firstRequest int64
 	demand       demand
 	// starvedAt is since when it has had work and no share, or zero.
 	starvedAt time.Time
-	// unanswered stays true until the operator is heard from, so that sporadic work waits only once.
+	// unanswered stays true until the Sluice operator answers, so that sporadic work waits only once.
 	unanswered bool
 }
 
@@ -96,7 +98,7 @@ func (c *Claimant) Observe(now time.Time, status v1alpha1.ConcurrencyReportStatu
 	c.status = status
 }
 
-// ObserveDeletion gives up every share, since the operator takes the process for dead.
+// ObserveDeletion gives up every share, because the Sluice operator now takes the process to be dead.
 func (c *Claimant) ObserveDeletion() {
 	c.status = v1alpha1.ConcurrencyReportStatus{}
 	c.startOver()
@@ -109,22 +111,22 @@ func (c *Claimant) startOver() {
 	}
 }
 
-// Wrote notes that a report with this account, sent at sentAt, was stored.
-func (c *Claimant) Wrote(now, sentAt time.Time, account v1alpha1.ClusterBudgets) {
+// Wrote notes that a report with these claims, sent at sentAt, was stored.
+func (c *Claimant) Wrote(now, sentAt time.Time, budgets v1alpha1.ClusterBudgets) {
 	// A process that was suspended may come here before its next step.
 	c.checkConnection(now)
-	c.told = account
+	c.sent = budgets
 	if sentAt.After(c.writtenAt) {
 		c.writtenAt = sentAt
 	}
-	if c.disconnected && now.Sub(c.writtenAt) < patience {
+	if c.disconnected && now.Sub(c.writtenAt) < fallbackAfter {
 		c.disconnected = false
 		c.startOver()
 	}
 }
 
 func (c *Claimant) checkConnection(now time.Time) {
-	if len(c.claims) == 0 || c.disconnected || now.Sub(c.writtenAt) < patience {
+	if len(c.claims) == 0 || c.disconnected || now.Sub(c.writtenAt) < fallbackAfter {
 		return
 	}
 	c.disconnected = true
@@ -134,9 +136,9 @@ func (c *Claimant) checkConnection(now time.Time) {
 	}
 }
 
-// Step puts the shares in force and returns the process's account, which is to be written at once
-// if it is urgent, and otherwise with the next report.
-func (c *Claimant) Step(now time.Time, host Host) (account v1alpha1.ClusterBudgets, urgent bool) {
+// Step puts the shares in force and returns the process's claims. If they are urgent the caller
+// writes them at once, and otherwise with the next report.
+func (c *Claimant) Step(now time.Time, host Host) (budgets v1alpha1.ClusterBudgets, urgent bool) {
 	c.checkConnection(now)
 	allowances := make(map[v1alpha1.BudgetSum]Allowance, len(c.claims))
 	states := make([]v1alpha1.ClaimState, len(c.claims))
@@ -154,23 +156,23 @@ func (c *Claimant) Step(now time.Time, host Host) (account v1alpha1.ClusterBudge
 		if cl.Resource != v1alpha1.ResourceRate {
 			entry.Held = max(allowed, usage.Running)
 		}
-		c.noteHunger(cl, now, allowed == 0 && entry.Wanted > 0)
-		if i < mostClaims {
-			account.Claims = append(account.Claims, entry)
+		c.trackStarvation(cl, now, allowed == 0 && entry.Wanted > 0)
+		if i < maxClaims {
+			budgets.Claims = append(budgets.Claims, entry)
 		}
 	}
-	if account.Request = c.request; len(c.claims) > 0 {
-		account.Acknowledged = c.status.Revision
+	if budgets.Request = c.request; len(c.claims) > 0 {
+		budgets.Acknowledged = c.status.Revision
 	}
 
-	if urgent = c.isUrgent(now, &account, allowances); urgent {
-		c.told, c.toldAt = account, now
+	if urgent = c.isUrgent(now, &budgets, allowances); urgent {
+		c.sent, c.sentAt = budgets, now
 	}
-	return account, urgent
+	return budgets, urgent
 }
 
 func (c *Claimant) allow(cl *claim, now time.Time) (Allowance, v1alpha1.ClaimState) {
-	if !cl.starvedAt.IsZero() && now.Sub(cl.starvedAt) >= patience && now.Sub(c.answeredAt) >= patience {
+	if !cl.starvedAt.IsZero() && now.Sub(cl.starvedAt) >= fallbackAfter && now.Sub(c.answeredAt) >= fallbackAfter {
 		cl.unanswered = true
 	}
 	var share v1alpha1.BudgetShare
@@ -195,7 +197,7 @@ func (c *Claimant) allow(cl *claim, now time.Time) (Allowance, v1alpha1.ClaimSta
 	}
 }
 
-func (c *Claimant) noteHunger(cl *claim, now time.Time, starved bool) {
+func (c *Claimant) trackStarvation(cl *claim, now time.Time, starved bool) {
 	if !starved {
 		cl.starvedAt = time.Time{}
 		return
@@ -203,21 +205,21 @@ func (c *Claimant) noteHunger(cl *claim, now time.Time, starved bool) {
 	if cl.starvedAt.IsZero() {
 		cl.starvedAt = now
 	}
-	if c.status.Request == c.request && now.Sub(c.answeredAt) >= askAgain {
+	if c.status.Request == c.request && now.Sub(c.answeredAt) >= askInterval {
 		c.request++
 	}
 }
 
-// isUrgent reports whether the operator would act on the difference from what it was last told.
-func (c *Claimant) isUrgent(now time.Time, account *v1alpha1.ClusterBudgets, allowances map[v1alpha1.BudgetSum]Allowance) bool {
-	firstHeard := c.told.Acknowledged == "" && account.Acknowledged != ""
-	return firstHeard || account.Request != c.told.Request || slices.ContainsFunc(account.Claims, func(claim v1alpha1.BudgetClaim) bool {
-		told, _ := claimOn(claim.BudgetSum, &c.told)
+// isUrgent reports whether the Sluice operator would act on the change since the last write.
+func (c *Claimant) isUrgent(now time.Time, budgets *v1alpha1.ClusterBudgets, allowances map[v1alpha1.BudgetSum]Allowance) bool {
+	firstAck := c.sent.Acknowledged == "" && budgets.Acknowledged != ""
+	return firstAck || budgets.Request != c.sent.Request || slices.ContainsFunc(budgets.Claims, func(claim v1alpha1.BudgetClaim) bool {
+		sent, _ := claimOn(claim.BudgetSum, &c.sent)
 		allowed := allowances[claim.BudgetSum].Amount
-		frees := chargeFor(claim.BudgetSum, account, &c.status) < chargeFor(claim.BudgetSum, &c.told, &c.status)
-		// One that has asked for more than it got would get no more for asking again.
-		needsMore := claim.Wanted > allowed && told.Wanted <= allowed
-		needsLess := 10*claim.Wanted < 9*min(told.Wanted, max(allowed, 1)) && now.Sub(c.toldAt) >= releaseGap
-		return frees || needsMore || needsLess || claim.State != told.State
+		frees := countedUse(claim.BudgetSum, budgets, &c.status) < countedUse(claim.BudgetSum, &c.sent, &c.status)
+		// A process that already asks for more than it has gains nothing by asking again.
+		needsMore := claim.Wanted > allowed && sent.Wanted <= allowed
+		needsLess := 10*claim.Wanted < 9*min(sent.Wanted, max(allowed, 1)) && now.Sub(c.sentAt) >= minReleaseInterval
+		return frees || needsMore || needsLess || claim.State != sent.State
 	})
 }

@@ -29,9 +29,9 @@ func (w *world) populate(processes int) []*process {
 	return w.processes
 }
 
-// churn has each process gain or lose a backlog about once in the period. Once in each upheaval a
+// churn has each process gain or lose a backlog about once in the period. Once in each faultPeriod a
 // process is killed, another joins, and the leader changes while the old one goes on for up to 10s.
-func (w *world) churn(period, upheaval time.Duration) {
+func (w *world) churn(period, faultPeriod time.Duration) {
 	someone := func() *process { return w.processes[w.random.IntN(len(w.processes))] }
 	w.every(max(period/time.Duration(len(w.processes)), tick).Truncate(tick), func() bool {
 		p := someone()
@@ -39,7 +39,7 @@ func (w *world) churn(period, upheaval time.Duration) {
 		p.add([]int64{0, 0, 3, endless}[w.random.IntN(4)])
 		return true
 	})
-	w.every(upheaval, func() bool {
+	w.every(faultPeriod, func() bool {
 		someone().dead = true
 		w.join()
 		old := w.leader()
@@ -74,8 +74,8 @@ func TestTwoHundredProcessesHoldTheSum(t *testing.T) {
 		slots    int32
 		begin    func(*world)
 		duration time.Duration
-		// leastUse is a part of the budget, and mostWrites is for each second.
-		leastUse, mostWrites float64
+		// minUse is a part of the budget, and maxWrites is for each second.
+		minUse, maxWrites float64
 	}{
 		{"idle", 500, func(*world) {}, heartbeat, 0, 7},
 		{"all busy", 500, allBusy, heartbeat, 0.99, 42},
@@ -97,8 +97,8 @@ func TestTwoHundredProcessesHoldTheSum(t *testing.T) {
 
 			g.Expect(max(w.peak[calls], w.peakAllowed[calls])).To(And(
 				BeNumerically("<=", scenario.slots), BeNumerically(">=", scenario.slots*95/100)))
-			g.Expect(use).To(BeNumerically(">=", scenario.leastUse))
-			g.Expect(reports + statuses).To(BeNumerically("<=", scenario.mostWrites))
+			g.Expect(use).To(BeNumerically(">=", scenario.minUse))
+			g.Expect(reports + statuses).To(BeNumerically("<=", scenario.maxWrites))
 		})
 	}
 }
@@ -119,7 +119,7 @@ func TestSumsHoldOnARoughNetwork(t *testing.T) {
 	for seed := range uint64(30) {
 		g, w := NewWithT(t), roughWorld(seed)
 		// Too short for a process to give up waiting, which would take it outside the sum.
-		w.run(patience)
+		w.run(fallbackAfter)
 		g.Expect(w.peakAllowed[calls]).To(BeNumerically("<=", 6), "seed %d", seed)
 		g.Expect(w.peakAllowed[rate]).To(BeNumerically("<=", 5*OnePerSecond), "seed %d", seed)
 		for _, p := range w.processes {
@@ -130,7 +130,7 @@ func TestSumsHoldOnARoughNetwork(t *testing.T) {
 }
 
 func TestTheSimulationCatchesABrokenRule(t *testing.T) {
-	for name, doctor := range map[string]func(*v1alpha1.ConcurrencyReport){
+	for name, tamper := range map[string]func(*v1alpha1.ConcurrencyReport){
 		"no wait for the acknowledgement": func(r *v1alpha1.ConcurrencyReport) { r.Spec.ClusterBudgets.Acknowledged = r.Status.Revision },
 		"no wait for the drain": func(r *v1alpha1.ConcurrencyReport) {
 			for i := range r.Spec.ClusterBudgets.Claims {
@@ -141,8 +141,8 @@ func TestTheSimulationCatchesABrokenRule(t *testing.T) {
 		var peak int64
 		for seed := uint64(0); seed < 30 && peak <= 6; seed++ {
 			w := roughWorld(seed)
-			w.doctor = doctor
-			w.run(patience)
+			w.tamper = tamper
+			w.run(fallbackAfter)
 			peak = w.peakAllowed[calls]
 		}
 		NewWithT(t).Expect(peak).To(BeNumerically(">", 6), name)
@@ -267,7 +267,7 @@ func TestWithoutTheOperatorSharesFreezeAndTheStarvedRunOneAtATime(t *testing.T) 
 	w.leader().stopped = true
 	all[1].add(endless)
 
-	w.run(patience - time.Second)
+	w.run(fallbackAfter - time.Second)
 	g.Expect(all[1].starts).To(BeZero())
 	w.run(2 * time.Second)
 	g.Expect(all[1].running).To(BeEquivalentTo(1))
@@ -293,7 +293,7 @@ func TestAProcessThatLosesTheAPIServerRunsOneAtATimeBeforeItsShareIsPassedOn(t *
 	w.run(time.Minute)
 	all[0].cutOff = true
 
-	w.run(patience - loadInterval - time.Second)
+	w.run(fallbackAfter - loadInterval - time.Second)
 	g.Expect(all[0].running).To(BeEquivalentTo(5))
 	w.run(10 * time.Second)
 	g.Expect(all[0].state()).To(Equal(v1alpha1.ClaimDisconnected))
@@ -311,13 +311,13 @@ func TestAProcessThatLosesTheAPIServerRunsOneAtATimeBeforeItsShareIsPassedOn(t *
 
 func TestAProcessThatCannotReadItsReportTiesUpNothing(t *testing.T) {
 	g, w := NewWithT(t), newWorld(1, slots(10))
-	deaf := w.join()
-	deaf.deaf = true
-	deaf.add(endless)
-	w.run(patience + time.Second)
+	cannotWatch := w.join()
+	cannotWatch.cannotWatch = true
+	cannotWatch.add(endless)
+	w.run(fallbackAfter + time.Second)
 	other := w.join()
 	other.add(endless)
 	w.run(5 * time.Second)
-	g.Expect(deaf.running).To(BeEquivalentTo(1))
+	g.Expect(cannotWatch.running).To(BeEquivalentTo(1))
 	g.Expect(other.running).To(BeEquivalentTo(9))
 }

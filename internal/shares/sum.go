@@ -1,15 +1,3 @@
-// Package shares is the protocol by which processes share a budget of scope Cluster. It reads no
-// clock and makes no request: a Claimant is a process's side, an Allocator is the operator's, and
-// all that passes between them is in the process's report.
-//
-// The sum holds because of three rules, whatever is delayed or lost:
-//
-//   - A process is charged for the most that it could be using. A cut lowers the charge only when
-//     the process has acknowledged it, and then only as its running work ends.
-//   - Shares are raised only from what nobody is charged for. A raise counts from when it is sent.
-//   - Each status is written on condition that the report has not changed, and an allocator raises
-//     nothing while a report bears another's name. So of two allocators' raises, the later one
-//     either knows of the earlier or fails.
 package shares
 
 import (
@@ -25,9 +13,9 @@ import (
 const (
 	// OnePerSecond is the amount of v1alpha1.ResourceRate that is one start a second.
 	OnePerSecond = 1_000_000_000
-	// mostAmount and mostClaims are bounds in the report's schema.
-	mostAmount = 1_000_000 * OnePerSecond
-	mostClaims = 300
+	// maxAmount and maxClaims are bounds in the report's schema.
+	maxAmount = 1_000_000 * OnePerSecond
+	maxClaims = 300
 )
 
 // Limit is one sum as a policy sets it.
@@ -63,7 +51,7 @@ func LimitsOf(p *policy.Policy) []Limit {
 	}
 	if budget.RateLimit != nil {
 		perSecond, _ := policy.RateOf(budget.RateLimit)
-		add(v1alpha1.ResourceRate, int64(min(perSecond*OnePerSecond, mostAmount)))
+		add(v1alpha1.ResourceRate, int64(min(perSecond*OnePerSecond, maxAmount)))
 	}
 	return limits
 }
@@ -84,8 +72,8 @@ func shareOf(sum v1alpha1.BudgetSum, status *v1alpha1.ConcurrencyReportStatus) v
 	return v1alpha1.BudgetShare{}
 }
 
-// chargeFor returns the most of a sum that a process could be using, to judge by its report.
-func chargeFor(sum v1alpha1.BudgetSum, spec *v1alpha1.ClusterBudgets, status *v1alpha1.ConcurrencyReportStatus) int64 {
+// countedUse returns the most of a sum that a process could be using, to judge by its report.
+func countedUse(sum v1alpha1.BudgetSum, spec *v1alpha1.ClusterBudgets, status *v1alpha1.ConcurrencyReportStatus) int64 {
 	claim, _ := claimOn(sum, spec)
 	share := shareOf(sum, status)
 	if spec.Acknowledged == status.Revision {

@@ -19,11 +19,11 @@ import (
 // The simulation runs real Claimants and Allocators. What it models is the API server, the network,
 // the work, and the timing of the agent's writes and of report expiry, which these mirror.
 const (
-	tick         = 50 * time.Millisecond
-	writeGap     = 250 * time.Millisecond
-	loadInterval = 5 * time.Second
-	heartbeat    = 30 * time.Second
-	reportExpiry = 2 * time.Minute
+	tick             = 50 * time.Millisecond
+	minWriteInterval = 250 * time.Millisecond
+	loadInterval     = 5 * time.Second
+	heartbeat        = 30 * time.Second
+	reportExpiry     = 2 * time.Minute
 )
 
 // faults are what the network does to writes and watches.
@@ -47,8 +47,8 @@ type world struct {
 
 	processes []*process
 	operators []*operator
-	// doctor, if set, changes each report that an operator is shown.
-	doctor func(*v1alpha1.ConcurrencyReport)
+	// tamper, if set, changes each report that an operator is shown.
+	tamper func(*v1alpha1.ConcurrencyReport)
 
 	reportWrites, statusWrites int
 	// peak is the most that ran at any start, and peakAllowed the most that could have at any raise.
@@ -202,9 +202,9 @@ func (w *world) elect() {
 func (w *world) leader() *operator { return w.operators[len(w.operators)-1] }
 
 func (o *operator) see(name string, report *v1alpha1.ConcurrencyReport) {
-	if report != nil && o.world.doctor != nil {
+	if report != nil && o.world.tamper != nil {
 		report = report.DeepCopy()
-		o.world.doctor(report)
+		o.world.tamper(report)
 	}
 	o.view[name] = report
 }
@@ -230,14 +230,14 @@ type process struct {
 	watch    watcher
 	role     v1alpha1.Role
 	// cutOff processes cannot reach the API server, and deaf ones can only write.
-	dead, cutOff, deaf bool
+	dead, cutOff, cannotWatch bool
 
 	backlog, running int64
 	starts           uint64
 	jobTime          time.Duration
 	allowances       map[v1alpha1.BudgetResource]Allowance
 
-	account, written             v1alpha1.ClusterBudgets
+	budgets, written             v1alpha1.ClusterBudgets
 	stale                        bool
 	sentAt, polledAt, reportedAt time.Time
 	reportedStarts               uint64
@@ -256,7 +256,7 @@ func (w *world) join() *process {
 
 func (p *process) see(report *v1alpha1.ConcurrencyReport) {
 	switch {
-	case p.cutOff, p.deaf:
+	case p.cutOff, p.cannotWatch:
 		return
 	case report == nil:
 		p.claimant.ObserveDeletion()
@@ -271,23 +271,23 @@ func (p *process) step() {
 		return
 	}
 	w := p.world
-	account, urgent := p.claimant.Step(w.now, p)
-	p.account, p.stale = account, p.stale || urgent
+	budgets, urgent := p.claimant.Step(w.now, p)
+	p.budgets, p.stale = budgets, p.stale || urgent
 	polled := w.now.Sub(p.polledAt) >= loadInterval
-	if w.now.Sub(p.sentAt) < writeGap || (!p.stale && !polled) {
+	if w.now.Sub(p.sentAt) < minWriteInterval || (!p.stale && !polled) {
 		return
 	}
 	p.stale, p.polledAt = false, w.now
 	newLoad := polled && (p.starts != p.reportedStarts || w.now.Sub(p.reportedAt) >= heartbeat)
-	if p.cutOff || (!newLoad && reflect.DeepEqual(account, p.written)) {
+	if p.cutOff || (!newLoad && reflect.DeepEqual(budgets, p.written)) {
 		return
 	}
-	sentAt, starts, spec := w.now, p.starts, v1alpha1.ConcurrencyReportSpec{Role: p.role, ClusterBudgets: account}
+	sentAt, starts, spec := w.now, p.starts, v1alpha1.ConcurrencyReportSpec{Role: p.role, ClusterBudgets: budgets}
 	p.sentAt = sentAt
 	w.reportWrites++
 	w.send(func() { w.applySpec(p, spec) }, func() {
-		p.written, p.reportedAt, p.reportedStarts = account, sentAt, starts
-		p.claimant.Wrote(w.now, sentAt, account)
+		p.written, p.reportedAt, p.reportedStarts = budgets, sentAt, starts
+		p.claimant.Wrote(w.now, sentAt, budgets)
 	})
 }
 
@@ -354,4 +354,4 @@ func (p *process) begin(duration time.Duration) {
 	})
 }
 
-func (p *process) state() v1alpha1.ClaimState { return p.account.Claims[0].State }
+func (p *process) state() v1alpha1.ClaimState { return p.budgets.Claims[0].State }
