@@ -67,6 +67,7 @@ linters:
             - github.com/sluice/sluice/internal/limiter
             - github.com/sluice/sluice/internal/objectstore
             - github.com/sluice/sluice/internal/policy
+            - github.com/sluice/sluice/internal/rbac
             - github.com/sluice/sluice/internal/shares
         sluicetest:
           files: ["**/pkg/sluicetest/*.go", "!$test"]
@@ -102,6 +103,7 @@ linters:
             - github.com/sluice/sluice/internal/enforcement
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/reports
+            - github.com/sluice/sluice/internal/rbac
         adopters:
           files: ["**/contrib/**", "**/examples/**", "!$test"]
           list-mode: lax

@@ -11,6 +11,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/sluice/sluice/internal/rbac"
 )
 
 const accountPrefix = "system:serviceaccount:"
@@ -30,26 +32,16 @@ func (c *cluster) checkAccount(ctx context.Context, account types.NamespacedName
 		return []finding{{check, failed, fmt.Sprintf("there is no service account %s", account),
 			"find its name with kubectl get serviceaccounts -n " + account.Namespace}}
 	}
-	subject := fmt.Sprintf("--serviceaccount %s:%s", account.Namespace, account.Name)
-	needs := []struct {
-		resource, namespace string
-		verbs               []string
-		cure                string
-	}{
-		{policiesResource, "", []string{"list", "watch"}, fmt.Sprintf(
-			"kubectl create clusterrolebinding sluice-policy-reader:%s:%s --clusterrole sluice-policy-reader %s",
-			account.Namespace, account.Name, subject)},
-		{reportsResource, account.Namespace, []string{"create", "patch", "delete", "list", "watch"}, fmt.Sprintf(
-			"kubectl create rolebinding sluice-report-writer:%s -n %s --clusterrole sluice-report-writer %s",
-			account.Name, account.Namespace, subject)},
-	}
-
 	var findings []finding
-	for _, need := range needs {
+	for _, rule := range rbac.Rules() {
+		namespace := ""
+		if rule.Namespaced {
+			namespace = account.Namespace
+		}
 		var lacking []string
-		for _, verb := range need.verbs {
+		for _, verb := range rule.Verbs {
 			allowed, err := c.allows(ctx, account, &authorizationv1.ResourceAttributes{
-				Group: policyKind.Group, Resource: need.resource, Namespace: need.namespace, Verb: verb,
+				Group: policyKind.Group, Resource: rule.Resource, Namespace: namespace, Verb: verb,
 			})
 			if err != nil {
 				return []finding{{check, unknown, err.Error(), "run this as someone who may create subjectaccessreviews"}}
@@ -59,7 +51,8 @@ func (c *cluster) checkAccount(ctx context.Context, account types.NamespacedName
 			}
 		}
 		if len(lacking) > 0 {
-			findings = append(findings, finding{check, failed, fmt.Sprintf("%s may not %s %s", account, someOf(lacking), need.resource), need.cure})
+			findings = append(findings, finding{check, failed, fmt.Sprintf("%s may not %s %s", account, someOf(lacking), rule.Resource),
+				rule.BindCommand(account.Namespace, account.Name)})
 		}
 	}
 	if len(findings) == 0 {
