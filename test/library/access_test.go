@@ -126,7 +126,7 @@ var _ = Describe("A host that cannot read policies", func() {
 	It("works on its own values without any role, says why once, and needs only the documented rules", func(ctx context.Context) {
 		h := newHost(ctx, asServiceAccount(ctx), countPolicyLists(lists))
 		expectToCarryOn(h, v1alpha1.WatchForbidden, "list and watch on concurrencypolicies")
-		Eventually(h.logs.with).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("create, patch and delete")))
+		Eventually(h.logs.with).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("create, patch, delete, list and watch")))
 
 		h.grantDocumentedRules(ctx)
 		expectToAdopt(ctx, h)

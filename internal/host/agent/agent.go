@@ -14,8 +14,6 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -31,6 +29,7 @@ const cancelGrace = 500 * time.Millisecond
 type Agent struct {
 	options   Options
 	log       logr.Logger
+	clients   *clients
 	scheduler *limiter.Scheduler
 	policies  *policyWatch
 	reporter  *reporter
@@ -66,17 +65,15 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 	if options.Logger.IsZero() {
 		options.Logger = mgr.GetLogger()
 	}
-	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
-	config := rest.CopyConfig(mgr.GetConfig())
-	config.RateLimiter, config.QPS = nil, -1
-	client, err := dynamic.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	clients, err := newClients(mgr, options.Namespace)
 	if err != nil {
-		return nil, fmt.Errorf("making a client for policies: %w", err)
+		return nil, fmt.Errorf("making Sluice's API clients: %w", err)
 	}
 
 	a := &Agent{
 		options:     options,
 		log:         options.Logger.WithName("sluice"),
+		clients:     clients,
 		scheduler:   limiter.NewScheduler(),
 		elected:     mgr.Elected(),
 		changed:     newSignal(),
@@ -85,8 +82,8 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 		ungoverned:  map[string]string{},
 		codeBudgets: map[codeBudgetKey]*v1alpha1.Budget{},
 	}
-	a.policies = newPolicyWatch(client, a.log, a.changed)
-	a.reporter = newReporter(client, a.log, options, a.Snapshot)
+	a.policies = newPolicyWatch(clients, a.log, a.changed)
+	a.reporter = newReporter(clients.reports, a.log, options, a.Snapshot)
 	a.cluster, a.lateRemoval = newClusterShares(a.scheduler, a.reporter, a.log), make(chan func(), 1)
 	return a, nil
 }
@@ -132,6 +129,7 @@ func (a *Agent) Start(ctx context.Context) error {
 	background.Go(func() { a.policies.run(running) })
 	background.Go(func() { a.cluster.run(running) })
 	background.Go(func() { a.reporter.run(running, a.elected) })
+	background.Go(func() { a.cleanUpReports(running) })
 
 	err := a.applyUntilDone(ctx)
 

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/rbac"
 )
 
 const (
@@ -56,10 +57,10 @@ type reporter struct {
 	fix string
 }
 
-func newReporter(client dynamic.Interface, log logr.Logger, options Options, snapshot func() v1alpha1.ConcurrencyReportSpec) *reporter {
+func newReporter(client dynamic.ResourceInterface, log logr.Logger, options Options, snapshot func() v1alpha1.ConcurrencyReportSpec) *reporter {
 	instance, _ := os.Hostname()
 	return &reporter{
-		client:    client.Resource(v1alpha1.GroupVersion.WithResource("concurrencyreports")).Namespace(options.Namespace),
+		client:    client,
 		log:       log,
 		snapshot:  snapshot,
 		changed:   newSignal(),
@@ -189,7 +190,7 @@ func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec
 func (r *reporter) fixFor(err error) string {
 	switch {
 	case apierrors.IsForbidden(err):
-		return "Give this service account create, patch and delete on concurrencyreports.concurrency.sluice.dev in the namespace " + r.namespace + "."
+		return rbac.Reports.Fix(r.namespace)
 	case apierrors.IsNotFound(err):
 		return "Install the CRD concurrencyreports.concurrency.sluice.dev, and check that the namespace " + r.namespace + " exists."
 	case apierrors.IsInvalid(err):
@@ -207,6 +208,6 @@ func (r *reporter) remove(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, removeTimeout)
 	defer cancel()
 	if err := r.client.Delete(ctx, r.name, metav1.DeleteOptions{}); err != nil && !apierrors.IsNotFound(err) {
-		r.log.Info("Cannot remove the report; the Sluice operator will", "cause", err.Error())
+		r.log.Info("Cannot remove the report; it will be removed once it has been silent for some minutes", "cause", err.Error())
 	}
 }

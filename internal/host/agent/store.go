@@ -41,6 +41,10 @@ type policyStore struct {
 	answered bool
 }
 
+func newPolicyStore(log logr.Logger, changed signal) *policyStore {
+	return &policyStore{log: log, changed: changed, byName: map[string]storedPolicy{}, watch: v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting}}
+}
+
 func (s *policyStore) current() policySet {
 	s.mu.Lock()
 	defer s.mu.Unlock()

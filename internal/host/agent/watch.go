@@ -15,8 +15,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/utils/ptr"
-
-	"github.com/sluice/sluice/api/v1alpha1"
 )
 
 const (
@@ -35,34 +33,24 @@ const (
 // up to a minute at a time.
 var errWatchFailed = errors.New("watch failed")
 
-// policyWatch keeps a store of policies up to date, apart from the host's cache and scheme.
-type policyWatch struct {
-	policyStore
-
-	client dynamic.ResourceInterface
+// resourceWatch keeps a store up to date, apart from the host's cache and scheme.
+type resourceWatch struct {
+	client        dynamic.ResourceInterface
+	fieldSelector string
+	store         cache.ReflectorStore
+	// onResult is called with nil each time a watch starts, and with the error of each failed request.
+	onResult func(context.Context, error)
 }
 
-func newPolicyWatch(client dynamic.Interface, log logr.Logger, changed signal) *policyWatch {
-	return &policyWatch{
-		client: client.Resource(v1alpha1.GroupVersion.WithResource("concurrencypolicies")),
-		policyStore: policyStore{
-			log: log, changed: changed,
-			byName: map[string]storedPolicy{},
-			watch:  v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting},
-		},
-	}
-}
-
-func (w *policyWatch) run(ctx context.Context) {
+func (w *resourceWatch) run(ctx context.Context) {
 	// The reflector would log every failure, where one line for each cause will do.
 	quiet := logr.NewContext(ctx, logr.Discard())
-	delay := minRetryDelay
-	for {
+	for delay := minRetryDelay; ; delay = min(2*delay, maxRetryDelay) {
 		started := time.Now()
 		reflector := cache.NewReflectorWithOptions(listWatch{&cache.ListWatch{
 			ListWithContextFunc: w.list, WatchFuncWithContext: w.startWatch,
-		}}, &unstructured.Unstructured{}, &w.policyStore, cache.ReflectorOptions{Name: "sluice-policies"})
-		// list and startWatch have recorded whatever went wrong.
+		}}, &unstructured.Unstructured{}, w.store, cache.ReflectorOptions{Name: "sluice"})
+		// onResult has been given whatever went wrong.
 		_ = reflector.ListAndWatchWithContext(quiet)
 
 		if time.Since(started) > requestTimeout {
@@ -71,7 +59,6 @@ func (w *policyWatch) run(ctx context.Context) {
 		if !sleep(ctx, wait.Jitter(delay, 0.2)) {
 			return
 		}
-		delay = min(2*delay, maxRetryDelay)
 	}
 }
 
@@ -80,28 +67,35 @@ type listWatch struct{ *cache.ListWatch }
 
 func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-func (w *policyWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-	// Do not read from the server's cache, because an older list would undo an edit.
-	options.ResourceVersion = ""
+func (w *resourceWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+	// Do not read from the server's cache, because an older list would undo an edit or restore a share.
+	options.ResourceVersion, options.FieldSelector = "", w.fieldSelector
 	request, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	list, err := w.client.List(request, options)
 	if err != nil {
-		w.record(ctx, err)
+		w.report(ctx, err)
 	}
 	return list, err
 }
 
-func (w *policyWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.TimeoutSeconds = ptr.To(int64(watchTimeout / time.Second))
+func (w *resourceWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+	options.FieldSelector, options.TimeoutSeconds = w.fieldSelector, ptr.To(int64(watchTimeout/time.Second))
 	request, cancel := context.WithTimeout(ctx, watchTimeout+watchGrace)
 	events, err := w.client.Watch(request, options)
-	w.record(ctx, err)
+	w.report(ctx, err)
 	if err != nil {
 		cancel()
 		return nil, errWatchFailed
 	}
 	return boundedWatch{events, cancel}, nil
+}
+
+// report leaves out a stop and an expired version, which are no faults.
+func (w *resourceWatch) report(ctx context.Context, err error) {
+	if ctx.Err() == nil && !apierrors.IsResourceExpired(err) {
+		w.onResult(ctx, err)
+	}
 }
 
 type boundedWatch struct {
@@ -112,38 +106,6 @@ type boundedWatch struct {
 func (b boundedWatch) Stop() {
 	b.Interface.Stop()
 	b.cancel()
-}
-
-// record notes the result of a request, and logs a cause and its fix when they are new.
-func (w *policyWatch) record(ctx context.Context, err error) {
-	if ctx.Err() != nil || apierrors.IsResourceExpired(err) {
-		return
-	}
-	state := stateAfter(err)
-	switch previous, changed := w.setState(state); {
-	case !changed:
-	case err != nil:
-		w.log.Info("Cannot read policies, and will keep trying", "cause", err.Error(), "fix", state.Message)
-	case previous != v1alpha1.WatchStarting:
-		w.log.Info("Reading policies again")
-	}
-}
-
-func stateAfter(err error) v1alpha1.PolicyWatch {
-	switch {
-	case err == nil:
-		return v1alpha1.PolicyWatch{State: v1alpha1.WatchWatching}
-	case apierrors.IsNotFound(err):
-		return v1alpha1.PolicyWatch{State: v1alpha1.WatchCRDMissing,
-			Message: "Install the CRD concurrencypolicies.concurrency.sluice.dev. Until then the limits in the code hold."}
-	case apierrors.IsForbidden(err):
-		return v1alpha1.PolicyWatch{State: v1alpha1.WatchForbidden,
-			Message: "Give this service account list and watch on concurrencypolicies.concurrency.sluice.dev, " +
-				"through a ClusterRoleBinding. Until then the last good limits hold."}
-	default:
-		return v1alpha1.PolicyWatch{State: v1alpha1.WatchUnreachable,
-			Message: "Check the connection to the API server. Until it is back the last good limits hold."}
-	}
 }
 
 // sleep returns false if the context ends first.

@@ -1,0 +1,45 @@
+package agent
+
+import (
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/rbac"
+)
+
+// clients are the agent's API clients. Those for reports are bound to the report's namespace.
+type clients struct {
+	policies       dynamic.ResourceInterface
+	reports        dynamic.ResourceInterface
+	reportMetadata metadata.ResourceInterface
+	discovery      rest.Interface
+}
+
+func newClients(mgr manager.Manager, namespace string) (*clients, error) {
+	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
+	config := rest.CopyConfig(mgr.GetConfig())
+	config.RateLimiter, config.QPS = nil, -1
+	objects, err := dynamic.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	metadataOnly, err := metadata.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	served, err := discovery.NewDiscoveryClientForConfigAndClient(config, mgr.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	reports := v1alpha1.GroupVersion.WithResource(rbac.Reports.Resource)
+	return &clients{
+		policies:       objects.Resource(v1alpha1.GroupVersion.WithResource(rbac.Policies.Resource)),
+		reports:        objects.Resource(reports).Namespace(namespace),
+		reportMetadata: metadataOnly.Resource(reports).Namespace(namespace),
+		discovery:      served.RESTClient(),
+	}, nil
+}
