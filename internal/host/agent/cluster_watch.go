@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/go-logr/logr"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -10,12 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/tools/cache"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/objectstore"
 	"github.com/sluice/sluice/internal/rbac"
 )
 
-// reportWatch follows the status of the process's own report. It is its reflector's store.
+// reportWatch follows the status of the process's own report.
 type reportWatch struct {
 	client          dynamic.ResourceInterface
 	namespace, name string
@@ -24,13 +25,15 @@ type reportWatch struct {
 	observe func(*v1alpha1.ConcurrencyReportStatus)
 
 	// Only run uses the fields below.
+	store   *objectstore.Store[*unstructured.Unstructured, *v1alpha1.ConcurrencyReportStatus]
 	exists  bool
 	failing bool
 }
 
 func (w *reportWatch) run(ctx context.Context) {
+	w.store = objectstore.New(w.read, w.changed)
 	own := fields.OneTermEqualSelector("metadata.name", w.name).String()
-	(&resourceWatch{client: w.client, fieldSelector: own, store: w, onResult: w.record}).run(ctx)
+	(&resourceWatch{client: w.client, fieldSelector: own, store: w.store, onResult: w.record}).run(ctx)
 }
 
 // record logs the first failure after a success.
@@ -45,39 +48,27 @@ func (w *reportWatch) record(_ context.Context, err error) {
 	w.failing = err != nil
 }
 
-func (w *reportWatch) Add(item any) error { return w.Update(item) }
-func (w *reportWatch) Resync() error      { return nil }
-
-func (w *reportWatch) Update(item any) error {
-	object, ok := item.(*unstructured.Unstructured)
-	if !ok {
-		return fmt.Errorf("expected a report, got %T", item)
-	}
-	if object.GetDeletionTimestamp() != nil {
+// read decodes the status alone, and returns nil for a report that is being deleted.
+func (w *reportWatch) read(
+	report *unstructured.Unstructured, before *v1alpha1.ConcurrencyReportStatus,
+) (status *v1alpha1.ConcurrencyReportStatus, changed bool) {
+	if report.GetDeletionTimestamp() != nil {
 		// The Sluice operator no longer counts it, though a finalizer keeps it.
-		return w.Delete(item)
+		return nil, true
 	}
-	var status v1alpha1.ConcurrencyReportStatus
-	content, _ := object.Object["status"].(map[string]any)
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, &status); err != nil {
-		return fmt.Errorf("reading the report's status: %w", err)
+	status = &v1alpha1.ConcurrencyReportStatus{}
+	content, _ := report.Object["status"].(map[string]any)
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(content, status); err != nil {
+		w.log.Error(err, "Cannot read the status of this process's report, so its last shares of cluster budgets hold")
+		return before, false
 	}
-	w.exists = true
-	w.observe(&status)
-	return nil
+	return status, true
 }
 
-func (w *reportWatch) Delete(any) error {
-	if w.exists {
-		w.exists = false
-		w.observe(nil)
+func (w *reportWatch) changed() {
+	status := w.store.Get(cache.NewObjectName(w.namespace, w.name))
+	if status != nil || w.exists {
+		w.observe(status)
 	}
-	return nil
-}
-
-func (w *reportWatch) Replace(items []any, _ string) error {
-	if len(items) == 0 {
-		return w.Delete(nil)
-	}
-	return w.Update(items[0])
+	w.exists = status != nil
 }

@@ -25,7 +25,7 @@ func newPolicyWatch(clients *clients, log logr.Logger, changed signal) *policyWa
 }
 
 func (w *policyWatch) run(ctx context.Context) {
-	(&resourceWatch{client: w.clients.policies, store: w.policyStore, onResult: w.record}).run(ctx)
+	(&resourceWatch{client: w.clients.policies, store: w.objects, onResult: w.record}).run(ctx)
 }
 
 // record notes the result of a request, and logs a cause and its fix when they are new.

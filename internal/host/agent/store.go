@@ -2,7 +2,6 @@ package agent
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -10,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/objectstore"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -30,26 +30,30 @@ type storedPolicy struct {
 	valid   *policy.Policy
 }
 
-// policyStore is the reflector's store. It decodes each policy alone, so a bad one harms no other.
+// policyStore holds the policies and the state of their watch. It decodes each policy alone, so a
+// bad one harms no other.
 type policyStore struct {
 	log     logr.Logger
 	changed signal
+	objects *objectstore.Store[*unstructured.Unstructured, storedPolicy]
 
 	mu       sync.Mutex
-	byName   map[string]storedPolicy
 	watch    v1alpha1.PolicyWatch
 	answered bool
 }
 
 func newPolicyStore(log logr.Logger, changed signal) *policyStore {
-	return &policyStore{log: log, changed: changed, byName: map[string]storedPolicy{}, watch: v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting}}
+	s := &policyStore{log: log, changed: changed, watch: v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting}}
+	s.objects = objectstore.New(s.read, changed.notify)
+	return s
 }
 
 func (s *policyStore) current() policySet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	set := policySet{watch: s.watch, answered: s.answered}
-	for _, stored := range s.byName {
+	// Synced comes before All, so that a set which is answered has the policies of the first list.
+	set := policySet{watch: s.watch, answered: s.answered || s.objects.Synced()}
+	for _, stored := range s.objects.All() {
 		if stored.valid != nil {
 			set.valid = append(set.valid, stored.valid)
 		}
@@ -75,65 +79,19 @@ func (s *policyStore) setState(watch v1alpha1.PolicyWatch) (previous v1alpha1.Wa
 	}
 	s.watch = watch
 	if watch.State == v1alpha1.WatchCRDMissing {
-		clear(s.byName)
+		// An empty list cannot fail.
+		_ = s.objects.Replace(nil, "")
 	}
 	s.answered = s.answered || watch.State != v1alpha1.WatchUnreachable
 	s.changed.notify()
 	return previous, true
 }
 
-func (s *policyStore) Add(item any) error { return s.Update(item) }
-func (s *policyStore) Resync() error      { return nil }
-
-func (s *policyStore) Update(item any) error {
-	return s.change([]any{item}, func(objects []*unstructured.Unstructured) bool {
-		name := objects[0].GetName()
-		before := s.byName[name]
-		s.byName[name] = s.read(objects[0], before)
-		return s.byName[name].version != before.version
-	})
-}
-
-func (s *policyStore) Delete(item any) error {
-	return s.change([]any{item}, func(objects []*unstructured.Unstructured) bool {
-		delete(s.byName, objects[0].GetName())
-		return true
-	})
-}
-
-func (s *policyStore) Replace(items []any, _ string) error {
-	return s.change(items, func(objects []*unstructured.Unstructured) bool {
-		listed := make(map[string]storedPolicy, len(objects))
-		for _, object := range objects {
-			listed[object.GetName()] = s.read(object, s.byName[object.GetName()])
-		}
-		s.byName, s.answered = listed, true
-		return true
-	})
-}
-
-// change runs edit under the lock, and signals if it returns true.
-func (s *policyStore) change(items []any, edit func([]*unstructured.Unstructured) bool) error {
-	objects := make([]*unstructured.Unstructured, len(items))
-	for i, item := range items {
-		var ok bool
-		if objects[i], ok = item.(*unstructured.Unstructured); !ok {
-			return fmt.Errorf("expected a policy, got %T", item)
-		}
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if edit(objects) {
-		s.changed.notify()
-	}
-	return nil
-}
-
-func (s *policyStore) read(object *unstructured.Unstructured, before storedPolicy) storedPolicy {
-	stored := storedPolicy{version: policy.VersionOf(object)}
+func (s *policyStore) read(object *unstructured.Unstructured, before storedPolicy) (stored storedPolicy, changed bool) {
+	stored = storedPolicy{version: policy.VersionOf(object)}
 	if stored.version == before.version {
 		// Only its status or its labels have changed.
-		return before
+		return before, false
 	}
 	stored.valid, stored.problem = policy.Decode(object)
 	switch {
@@ -145,5 +103,5 @@ func (s *policyStore) read(object *unstructured.Unstructured, before storedPolic
 	case len(stored.valid.Unknown) > 0:
 		s.log.Info("Ignoring settings that need a newer Sluice library", "policy", stored.version.Name, "settings", stored.valid.Unknown)
 	}
-	return stored
+	return stored, true
 }
