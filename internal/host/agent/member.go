@@ -59,6 +59,9 @@ type member struct {
 	plan *plan
 }
 
+// Namespace returns the namespace of the manager's report.
+func (a *Agent) Namespace() string { return a.options.Namespace }
+
 // Join registers a controller and returns its metrics. A second call keeps the first identity, and
 // computes the limits again.
 func (a *Agent) Join(controller Controller, identity policy.Controller) *metrics.Controller {
@@ -68,6 +71,7 @@ func (a *Agent) Join(controller Controller, identity policy.Controller) *metrics
 	if i := a.indexLocked(controller); i >= 0 {
 		return a.members[i].metrics
 	}
+	identity.Namespace = a.Namespace()
 	m := &member{controller: controller, identity: identity}
 	m.plan = planFor(&m.identity, nil)
 	m.metrics = metrics.NewController(identity.Operator, identity.Name, func() metrics.Sample { return a.sample(m) })

@@ -85,15 +85,16 @@ func matchedPolicies(members []member) []v1alpha1.AppliedPolicy {
 
 func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 	return v1alpha1.ControllerReport{
-		Name:        m.identity.Name,
-		Group:       m.identity.Kind.Group,
-		Version:     m.identity.Kind.Version,
-		Kind:        m.identity.Kind.Kind,
-		Ceiling:     m.identity.Ceiling,
-		Defaults:    v1alpha1.ReportedLimits{Limits: m.identity.Defaults},
-		Limits:      v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
-		Sources:     m.plan.resolution.Sources(),
-		Unsupported: m.plan.unsupported,
+		Name:          m.identity.Name,
+		Group:         m.identity.Kind.Group,
+		Version:       m.identity.Kind.Version,
+		Kind:          m.identity.Kind.Kind,
+		Ceiling:       m.identity.Ceiling,
+		Defaults:      v1alpha1.ReportedLimits{Limits: m.identity.Defaults},
+		Limits:        v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
+		Sources:       m.plan.resolution.Sources(),
+		ObjectSources: m.plan.resolution.ObjectSources(),
+		Unsupported:   m.plan.unsupported,
 		Load: v1alpha1.Load{
 			Running:            int32(load.Running),
 			AsyncInFlight:      int32(load.Calls),
