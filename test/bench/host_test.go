@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -66,7 +67,11 @@ type host struct {
 // controllerCount keeps names apart, since series outlive their controllers.
 var controllerCount atomic.Int32
 
-func newHost(b *testing.B) *host {
+type newManagerFunc = func(*rest.Config, ctrl.Options) (ctrl.Manager, error)
+
+func newHost(b *testing.B) *host { return newHostFrom(b, ctrl.NewManager) }
+
+func newHostFrom(b *testing.B, newManager newManagerFunc) *host {
 	h := &host{WithT: NewWithT(b), b: b}
 	var err error
 	if plane == nil {
@@ -76,7 +81,7 @@ func newHost(b *testing.B) *host {
 	}
 	h.direct, err = client.New(plane.Config, client.Options{})
 	h.Expect(err).NotTo(HaveOccurred())
-	h.mgr, err = ctrl.NewManager(sluice.LimitAPICalls(plane.Config), ctrl.Options{
+	h.mgr, err = newManager(sluice.LimitAPICalls(plane.Config), ctrl.Options{
 		Metrics:                 metricsserver.Options{BindAddress: "0"},
 		Controller:              config.Controller{SkipNameValidation: ptr.To(true)},
 		GracefulShutdownTimeout: ptr.To(5 * time.Second),
