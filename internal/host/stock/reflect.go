@@ -71,7 +71,7 @@ func Watched(src source.Source) (client.Object, cache.Cache, bool) {
 		return nil, nil, false
 	}
 	field := v.FieldByName("Type")
-	if !field.IsValid() || field.IsZero() {
+	if !structOf(field).IsValid() {
 		return nil, nil, false
 	}
 	object, ok := pointerTo(field).Elem().Interface().(client.Object)
