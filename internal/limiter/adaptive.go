@@ -1,5 +1,11 @@
 package limiter
 
+import (
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
 const (
 	// firstProbeRounds is how many clean rounds precede a try at the level that was refused. It
 	// doubles, up to lastProbeRounds, each time that level is refused again.
@@ -17,13 +23,13 @@ type adaptive struct {
 	// refusedAt is how much was running at the last cut.
 	refusedAt int
 	// cutAt makes one cut serve a whole round: work that started earlier says nothing of the new limit.
-	cutAt       instant
+	cutAt       clock.Instant
 	successes   int
 	probeRounds int
 }
 
-// lower returns the configured cap, less what has been taken off.
-func (a *adaptive) lower(configured, floor int) int {
+// fit keeps the lowered limit between the floor and the configured cap, and returns the cap to enforce.
+func (a *adaptive) fit(configured, floor int) int {
 	if a.limit == 0 {
 		return configured
 	}
@@ -35,7 +41,7 @@ func (a *adaptive) lower(configured, floor int) int {
 	return a.limit
 }
 
-func (a *adaptive) refuse(startedAt, now instant, running int) {
+func (a *adaptive) refuse(startedAt, now clock.Instant, running int) {
 	if running == 0 || startedAt < a.cutAt {
 		return
 	}
@@ -51,7 +57,7 @@ func (a *adaptive) refuse(startedAt, now instant, running int) {
 }
 
 // succeed reports whether the limit has risen.
-func (a *adaptive) succeed(startedAt instant) bool {
+func (a *adaptive) succeed(startedAt clock.Instant) bool {
 	if a.limit == 0 || startedAt < a.cutAt {
 		return false
 	}
@@ -73,34 +79,31 @@ func (a *adaptive) succeed(startedAt instant) bool {
 // retries by itself.
 func (q *Queue[K]) Refused(key K) {
 	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	if e := q.entries.items[key]; e != nil {
-		q.cutLocked(e.startedAt)
+	defer q.unlock()
+	if e := q.entries.Get(key); e != nil {
+		q.lowerLimits(e.startedAt)
 	}
 }
 
-func (q *Queue[K]) cutLocked(startedAt instant) {
+func (q *Queue[K]) lowerLimits(startedAt clock.Instant) {
 	if q.limits.AdaptiveFloor == 0 {
 		return
 	}
-	q.stages[reconciles].adaptive.refuse(startedAt, q.scheduler.now, q.running.len)
-	q.stages[calls].adaptive.refuse(startedAt, q.scheduler.now, q.callsRunningLocked())
-	q.tuneLocked()
+	q.adaptive[slots.Reconciles].refuse(startedAt, q.scheduler.now, q.workers.busy.Len())
+	q.adaptive[slots.Calls].refuse(startedAt, q.scheduler.now, q.calls.Len())
+	q.setCapacity()
 }
 
-func (q *Queue[K]) succeedLocked(r resource, startedAt instant) {
-	if q.stages[r].adaptive.succeed(startedAt) {
-		q.tuneLocked()
+func (q *Queue[K]) noteSuccess(r slots.Resource, startedAt clock.Instant) {
+	if q.adaptive[r].succeed(startedAt) {
+		q.setCapacity()
 	}
 }
 
-// throttleLocked acts on a failure of work that still counts as running.
-func (q *Queue[K]) throttleLocked(e *entry[K], startedAt instant, failure Failure) {
-	if !failure.Throttled {
-		return
-	}
-	q.cutLocked(startedAt)
-	if failure.RetryAfter > 0 {
-		q.holdLocked(e.tenant, failure.RetryAfter)
+// throttle acts on a failure of work that still counts as running.
+func (q *Queue[K]) throttle(e *entry[K], startedAt clock.Instant, failure backoff.Failure) {
+	if failure.Throttled {
+		q.lowerLimits(startedAt)
+		e.group.Throttle(q.scheduler.now.Add(failure.RetryAfter))
 	}
 }

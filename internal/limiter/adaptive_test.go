@@ -7,6 +7,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 // service is a simulated cloud service that refuses calls above its capacity. A call takes 50 to
@@ -69,9 +72,9 @@ func TestAdaptiveFindsAndFollowsAServicesCapacity(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			limitOf := func(n, floor int) Limits {
 				if async {
-					return Limits{Capacity: Capacity{MaxReconciles: 4, MaxCalls: n}, AdaptiveFloor: floor}
+					return Limits{Capacity: slots.Capacity{MaxReconciles: 4, MaxCalls: n}, AdaptiveFloor: floor}
 				}
-				return Limits{Capacity: Capacity{MaxReconciles: n}, AdaptiveFloor: floor}
+				return Limits{Capacity: slots.Capacity{MaxReconciles: n}, AdaptiveFloor: floor}
 			}
 			var best, fixedRefusals int
 			bubble(t, func(t *testing.T, _ *WithT) {
@@ -104,8 +107,8 @@ func TestAdaptiveFindsAndFollowsAServicesCapacity(t *testing.T) {
 
 func TestAdaptiveCutsOnceARoundAndNotBelowItsFloor(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := Limits{Capacity: Capacity{MaxReconciles: 100}, AdaptiveFloor: 6}
-		limits.Backoff = Backoff{BaseDelay: second / 2, MaxDelay: second / 2}
+		limits := Limits{Capacity: slots.Capacity{MaxReconciles: 100}, AdaptiveFloor: 6}
+		limits.Backoff = backoff.Bounds{BaseDelay: second / 2, MaxDelay: second / 2}
 		r := newRig(t, limits, func(*rig, string) ending {
 			time.Sleep(second / 2)
 			return ending{err: failed{Throttled: true}}

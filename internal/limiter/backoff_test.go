@@ -1,17 +1,18 @@
 package limiter
 
 import (
-	"math/rand/v2"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/workqueue"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
 )
 
-func backoff(base, longest time.Duration) Limits {
-	return Limits{Timing: Timing{Backoff: Backoff{BaseDelay: base, MaxDelay: longest}}}
+func backingOff(base, longest time.Duration) Limits {
+	return Limits{Timing: Timing{Backoff: backoff.Bounds{BaseDelay: base, MaxDelay: longest}}}
 }
 
 func codeBackoff(base, longest time.Duration) func(*Config[string]) {
@@ -22,7 +23,7 @@ func codeBackoff(base, longest time.Duration) func(*Config[string]) {
 
 func TestBackoffDoublesUpToMaxDelay(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := newRig(t, backoff(second, 10*second), fails)
+		r := newRig(t, backingOff(second, 10*second), fails)
 		r.Add("key")
 		pass(40 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1, 3, 7, 15, 25, 35)))
@@ -33,7 +34,7 @@ func TestBackoffDoublesUpToMaxDelay(t *testing.T) {
 func TestASuccessResetsTheBackoffOfAKeyThatStaysQueued(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		var attempts atomic.Int32
-		r := newRig(t, backoff(second, time.Hour), func(r *rig, key string) ending {
+		r := newRig(t, backingOff(second, time.Hour), func(r *rig, key string) ending {
 			if attempts.Add(1) == 4 {
 				return ending{after: 10 * second}
 			}
@@ -50,12 +51,12 @@ func TestALowerMaxDelayReachesAWaitingKeyWhichKeepsItsCount(t *testing.T) {
 		r := newRig(t, Limits{}, fails, codeBackoff(500*second, 1000*second))
 		r.Add("key")
 		pass(510 * second)
-		r.set(backoff(0, 30*second))
+		r.set(backingOff(0, 30*second))
 		pass(25 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 500, 530)))
 
 		// After three failures the wait is four times the base.
-		r.set(backoff(10*second, time.Hour))
+		r.set(backingOff(10*second, time.Hour))
 		pass(40 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 500, 530, 570)))
 	})
@@ -63,7 +64,7 @@ func TestALowerMaxDelayReachesAWaitingKeyWhichKeepsItsCount(t *testing.T) {
 
 func TestRemovingTheBackoffRestoresTheCodesWithItsCount(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := newRig(t, backoff(second, second), fails, codeBackoff(second, time.Hour))
+		r := newRig(t, backingOff(second, second), fails, codeBackoff(second, time.Hour))
 		r.Add("key")
 		pass(3 * second)
 		r.set(Limits{})
@@ -74,13 +75,13 @@ func TestRemovingTheBackoffRestoresTheCodesWithItsCount(t *testing.T) {
 
 func TestKeysThatAChangeMakesDueKeepTheirOrder(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := backoff(time.Hour, time.Hour)
+		limits := backingOff(time.Hour, time.Hour)
 		limits.MaxReconciles = 1
 		r := newRig(t, limits, fails)
 		r.addMany("key", 3*batchSize)
 		pass(time.Minute)
 		first := r.order()
-		limits.Backoff = Backoff{BaseDelay: 30 * second, MaxDelay: time.Hour}
+		limits.Backoff = backoff.Bounds{BaseDelay: 30 * second, MaxDelay: time.Hour}
 		r.set(limits)
 		pass(0)
 		g.Expect(r.order()[len(first):]).To(Equal(first))
@@ -89,38 +90,17 @@ func TestKeysThatAChangeMakesDueKeepTheirOrder(t *testing.T) {
 
 func TestMaxDelayAloneNeverMakesRetriesFaster(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := newRig(t, backoff(0, 5*time.Minute), fails, codeBackoff(second, time.Minute))
+		r := newRig(t, backingOff(0, 5*time.Minute), fails, codeBackoff(second, time.Minute))
 		r.Add("key")
 		pass(190 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1, 3, 7, 15, 31, 63, 123, 183)))
 	})
 }
 
-func TestJitteredDelaysStayWithinTheBounds(t *testing.T) {
-	g, random := NewWithT(t), rand.New(rand.NewPCG(1, 2))
-	for _, base := range []time.Duration{ms, 7 * ms, second, time.Minute, time.Hour} {
-		for _, jitter := range []float64{0.1, 1} {
-			bounds := Backoff{BaseDelay: base, MaxDelay: min(1000*base, 24*time.Hour), Jitter: jitter}
-			shortest, longest, distinct := bounds.MaxDelay, base, map[time.Duration]bool{}
-			for failures := 1; failures <= 10000; failures++ {
-				delay := bounds.delay(&retry{failures: failures, spread: random.Float64()})
-				shortest, longest, distinct[delay] = min(shortest, delay), max(longest, delay), true
-			}
-			g.Expect(shortest).To(BeNumerically(">=", base))
-			g.Expect(longest).To(BeNumerically("<=", bounds.MaxDelay))
-			g.Expect(len(distinct)).To(BeNumerically(">", 9000), "retries must not pile up on maxDelay")
-		}
-	}
-}
-
-func TestJitterAloneAtMostHalvesTheCodesDelay(t *testing.T) {
-	NewWithT(t).Expect(Backoff{Jitter: 1}.delay(&retry{failures: 1, codeDelay: time.Minute})).To(Equal(30 * second))
-}
-
 func TestAnEventEndsAWaitWithoutRaisingTheExponent(t *testing.T) {
 	for _, fifo := range []bool{false, true} {
 		bubble(t, func(t *testing.T, g *WithT) {
-			r := newRig(t, backoff(10*second, time.Hour), fails, func(c *Config[string]) { c.FIFO = fifo })
+			r := newRig(t, backingOff(10*second, time.Hour), fails, func(c *Config[string]) { c.FIFO = fifo })
 			for range 3 {
 				r.Add("key")
 				pass(second)
@@ -133,10 +113,10 @@ func TestAnEventEndsAWaitWithoutRaisingTheExponent(t *testing.T) {
 
 func TestRequeueAfterIsNotBackoff(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := newRig(t, backoff(second, second), func(*rig, string) ending { return ending{after: time.Minute} })
+		r := newRig(t, backingOff(second, second), func(*rig, string) ending { return ending{after: time.Minute} })
 		r.Add("key")
 		pass(30 * second)
-		r.set(backoff(ms, ms))
+		r.set(backingOff(ms, ms))
 		pass(time.Minute)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 60)))
 		g.Expect(r.Load().Waiting[Scheduled]).To(Equal(1))
@@ -145,7 +125,7 @@ func TestRequeueAfterIsNotBackoff(t *testing.T) {
 
 func TestAPauseNeitherResetsNorRaisesABackoff(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := backoff(second, time.Hour)
+		limits := backingOff(second, time.Hour)
 		r := newRig(t, limits, fails)
 		r.Add("key")
 		pass(2 * second)
@@ -161,7 +141,7 @@ func TestAPauseNeitherResetsNorRaisesABackoff(t *testing.T) {
 
 // failsAndWritesStatus returns a rig under SpecChange whose every failure causes an event.
 func failsAndWritesStatus(t *testing.T, revision *atomic.Uint32) *rig {
-	limits := backoff(5*second, 30*second)
+	limits := backingOff(5*second, 30*second)
 	limits.SpecChangeOnly = true
 	r := newRig(t, limits, func(r *rig, key string) ending {
 		if len(r.order()) < 50 {
@@ -188,7 +168,7 @@ func TestUnderSpecChangeOnlyAnEditEndsAWait(t *testing.T) {
 		pass(second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 5, 15, 35, 65, 70)))
 
-		r.set(backoff(5*second, 30*second))
+		r.set(backingOff(5*second, 30*second))
 		pass(0)
 		g.Expect(r.timesOf("key")[6]).To(Equal(71*second), "without SpecChange the held event goes through")
 	})

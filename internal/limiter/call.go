@@ -3,6 +3,12 @@ package limiter
 import (
 	"context"
 	"errors"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 // Outcome is how an async call ended, for metrics.
@@ -23,7 +29,7 @@ var ErrPanic = errors.New("async call panicked")
 
 // Answer is what a reconcile learns of an async call.
 type Answer struct {
-	State State
+	State outcomes.State
 	// Value has the type that the caller's function returned.
 	Value any
 	Err   error
@@ -41,208 +47,190 @@ type Permit struct {
 	Cancel func()
 }
 
+// runningCall is a call that holds a slot.
+type runningCall[K comparable] struct {
+	*outcomes.Call
+
+	async               *asyncState[K]
+	link                collections.Link[*runningCall[K]]
+	startedAt, deadline clock.Instant
+	// cancel is nil for a permit.
+	cancel context.CancelFunc
+}
+
 // Call returns the state of the named call for the object, on behalf of a running key. If the call
 // should start and has a slot, it also returns a permit, and a context derived from ctx to run it under.
-func (q *Queue[K]) Call(ctx context.Context, key K, object Object, name string) (Answer, context.Context, *Permit) {
+func (q *Queue[K]) Call(ctx context.Context, key K, object outcomes.Object, name string) (Answer, context.Context, *Permit) {
+	attempt := outcomes.NewCall(object, name, false)
 	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	answer, t, permit := q.askLocked(key, object, &task{name: name})
-	if permit == nil {
+	defer q.unlock()
+	answer, c := q.ask(key, object, attempt)
+	if c == nil {
 		return answer, nil, nil
 	}
 	ctx = context.WithoutCancel(ctx)
 	if timeout := q.limits.CallTimeout; timeout > 0 {
-		ctx, t.cancel = context.WithTimeout(ctx, timeout)
+		ctx, c.cancel = context.WithTimeout(ctx, timeout)
 	} else {
-		ctx, t.cancel = context.WithCancel(ctx)
+		ctx, c.cancel = context.WithCancel(ctx)
 	}
-	return answer, ctx, permit
+	return answer, ctx, q.permitFor(c)
 }
 
 // Acquire returns a permit for the object, on behalf of a running key, or nil.
-func (q *Queue[K]) Acquire(key K, object Object) *Permit {
+func (q *Queue[K]) Acquire(key K, object outcomes.Object) *Permit {
+	attempt := outcomes.NewCall(object, "", true)
 	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	_, _, permit := q.askLocked(key, object, &task{isPermit: true})
-	return permit
+	defer q.unlock()
+	if _, c := q.ask(key, object, attempt); c != nil {
+		return q.permitFor(c)
+	}
+	return nil
 }
 
-// askLocked answers from an earlier attempt with the same name, or else tries to start this one.
-func (q *Queue[K]) askLocked(key K, object Object, attempt *task) (Answer, *task, *Permit) {
-	e := q.entries.items[key]
-	if e == nil || !e.running {
-		return Answer{}, nil, nil
+// ask answers from an earlier attempt at the same call, or else tries to start this one.
+func (q *Queue[K]) ask(key K, object outcomes.Object, attempt *outcomes.Call) (Answer, *runningCall[K]) {
+	e := q.runningEntry(key)
+	if e == nil {
+		return Answer{}, nil
 	}
-	q.noteHistoryLocked(e)
-	a := e.asyncState()
-	defer q.dispatchLocked()
-	defer q.placeLocked(e)
+	a := q.ensureAsyncState(e)
+	defer q.place(e)
 
-	attempt.objectID, attempt.generation = object.ID(), object.GetGeneration()
-	var previous, rival *task
-	for _, t := range a.tasks {
-		switch {
-		case t.objectID != attempt.objectID:
-		case t.name == attempt.name && t.isPermit == attempt.isPermit:
-			previous = t
-		case t.state == Running:
-			rival = t
-		}
-	}
-	if previous != nil {
-		if answer, stands := q.repeatLocked(e, previous, object); stands {
-			return answer, nil, nil
-		}
-		// The key is being parked or started now; the old attempt need not queue it as well.
-		previous.retry.pending, previous.repeated = false, false
-	}
-	if rival != nil {
-		rival.awaited = true
-		return Answer{}, nil, nil
-	}
-	if !q.takeSlotLocked(e) {
-		return Answer{}, nil, nil
-	}
-	return Answer{State: Running, Generation: attempt.generation}, attempt, q.startTaskLocked(e, attempt, previous)
-}
-
-// repeatLocked returns an attempt's state, unless it is time for a new one.
-func (q *Queue[K]) repeatLocked(e *entry[K], t *task, object Object) (answer Answer, stands bool) {
-	now := q.scheduler.now
-	t.touchedAt, t.news = now, false
-	switch t.state {
-	case Running:
-		t.askedAgain = true
-		t.awaited = t.awaited || object.GetGeneration() > t.generation
-		return Answer{State: Running, Generation: t.generation}, true
-	case Succeeded:
-		if t.isPermit || t.supersededBy(object) {
-			return Answer{}, false
-		}
-		if t.settledAt != 0 {
-			t.repeated = true
-		} else if t.receiver == nil {
-			t.deliveredVersion = object.GetResourceVersion()
-		}
-	default:
-		edited := object.GetGeneration() > t.generation
-		if t.seen && t.receiver == nil && (edited || q.limits.Backoff.endOf(&t.retry) <= now) {
-			return Answer{}, false
-		}
-		if t.retry.quiet || t.isPermit {
-			t.retry.pending = true
-			return Answer{}, true
-		}
-	}
-	t.receiver = object
-	return Answer{State: t.state, Value: t.value, Err: t.err, Generation: t.generation, Forget: func() { q.forget(e, t) }}, true
-}
-
-func (q *Queue[K]) forget(e *entry[K], t *task) {
-	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	if e.async != nil && e.tenant != nil {
-		e.async.drop(t)
-		q.placeLocked(e)
-		q.dispatchLocked()
-	}
-}
-
-func (q *Queue[K]) startTaskLocked(e *entry[K], t, previous *task) *Permit {
-	s, a := q.scheduler, e.async
-	t.state, t.owner, t.startedAt, t.deadline = Running, q, s.now, never
-	if timeout := q.limits.CallTimeout; timeout > 0 {
-		t.deadline = s.now.add(timeout)
-	}
-	if previous != nil {
-		t.retry = previous.retry
-		a.drop(previous)
-	}
-	a.tasks = append(a.tasks, t)
-	a.callsRunning++
-	t.link.owner = t
-	s.calls.pushBack(&t.link)
-	return &Permit{
-		End:    func(value any, err error) { q.endTask(e, t, value, err) },
-		Cancel: func() { q.cancelTask(e, t, previous) },
-	}
-}
-
-func (q *Queue[K]) endTask(e *entry[K], t *task, value any, err error) {
-	var failure Failure
-	if err != nil {
-		failure = q.config.Classify(err)
-	}
-	panicked := errors.Is(err, ErrPanic)
-
-	s := q.scheduler
-	s.lock()
-	defer s.unlock()
-	if t.state != Running {
-		return
-	}
-	t.value, t.err, t.touchedAt = value, err, s.now
-	if err == nil {
-		t.state, t.retry, t.news = Succeeded, retry{}, true
-		q.succeedLocked(calls, t.startedAt)
-	} else {
-		t.state, t.conflict = Failed, failure.Conflict
-		t.retry.judge(failure, &q.limits)
-		t.retry.failures++
-		t.retry.begin(s.now, q.config.RateLimiter.When(e.key))
-		e.async.owesForget = true
-		// Nobody is told of these, so the key need only come back for the retry.
-		t.seen = t.isPermit || t.retry.quiet
-		t.news = !t.seen || t.awaited
-		q.throttleLocked(e, t.startedAt, failure)
-	}
-	q.config.Observer.CallEnded(t.outcome(failure, panicked, s.now))
-	q.freeSlotLocked(e, t)
-}
-
-func (t *task) outcome(failure Failure, panicked bool, now instant) Outcome {
+	shown, mayStart := a.calls.Ask(attempt, object, q.scheduler.now)
 	switch {
-	case t.err == nil:
-		return OutcomeSucceeded
-	case panicked:
-		return OutcomePanic
-	case t.retry.quiet:
-		return OutcomeBusy
-	case failure.Throttled:
-		return OutcomeThrottled
-	case t.deadline <= now:
-		return OutcomeTimeout
+	case shown != nil:
+		return q.answerFrom(a, shown), nil
+	case mayStart && q.takeCallSlot(e):
+		c := q.startCall(e, attempt)
+		return q.answerFrom(a, attempt), c
 	default:
-		return OutcomeFailed
+		return Answer{}, nil
 	}
 }
 
-func (q *Queue[K]) cancelTask(e *entry[K], t, previous *task) {
+func (q *Queue[K]) answerFrom(a *asyncState[K], c *outcomes.Call) Answer {
+	answer := Answer{State: c.State(), Value: c.Value, Err: c.Err, Generation: c.Generation}
+	if answer.State != outcomes.Running {
+		answer.Forget = func() {
+			q.changeCalls(a, func(*Queue[K]) { a.calls.Forget(c) })
+		}
+	}
+	return answer
+}
+
+// changeCalls takes the lock, and makes a change in the queue that has the key's calls by then.
+func (q *Queue[K]) changeCalls(a *asyncState[K], change func(owner *Queue[K])) {
 	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	if t.state != Running {
-		return
+	owner := a.queue
+	defer owner.unlock()
+	if a.entry != nil {
+		change(owner)
+		owner.place(a.entry)
 	}
-	t.state = Waiting
-	e.async.drop(t)
-	if previous != nil && previous.state == Failed {
-		// Its count of failures still holds.
-		e.async.tasks = append(e.async.tasks, previous)
-	}
-	e.wanted = e.wanted || t.awaited || t.askedAgain
-	q.freeSlotLocked(e, t)
 }
 
-func (q *Queue[K]) freeSlotLocked(e *entry[K], t *task) {
-	s := q.scheduler
-	if t.cancel != nil {
-		t.cancel()
-		t.cancel = nil
+func (q *Queue[K]) startCall(e *entry[K], attempt *outcomes.Call) *runningCall[K] {
+	s, a := q.scheduler, e.async
+	if recreated := a.calls.Start(attempt); recreated && !a.calls.Failing() {
+		// The key's count of failures came from an object that is gone.
+		q.dropRetry(e)
+		a.owesForget = true
 	}
-	s.calls.remove(&t.link)
-	s.signalIdleLocked()
-	e.async.callsRunning--
-	e.tenant.shares[calls].release()
-	q.placeLocked(e)
-	q.dispatchLocked()
+	c := &runningCall[K]{Call: attempt, async: a, startedAt: s.now, deadline: clock.Never}
+	if timeout := q.limits.CallTimeout; timeout > 0 {
+		c.deadline = s.now.Add(timeout)
+	}
+	a.running.PushBack(&c.link, c)
+	q.calls.Put(c, c)
+	s.calls++
+	return c
+}
+
+func (q *Queue[K]) permitFor(c *runningCall[K]) *Permit {
+	ifRunning := func(end func(owner *Queue[K])) {
+		q.changeCalls(c.async, func(owner *Queue[K]) {
+			if c.State() == outcomes.Running {
+				end(owner)
+				owner.freeCallSlot(c)
+			}
+		})
+	}
+	return &Permit{
+		End: func(value any, err error) {
+			var failure backoff.Failure
+			if err != nil {
+				failure = q.config.Classify(err)
+			}
+			panicked := errors.Is(err, ErrPanic)
+			ifRunning(func(owner *Queue[K]) {
+				if err == nil {
+					owner.succeedCall(c, value)
+				} else {
+					owner.failCall(c, err, failure, panicked)
+				}
+			})
+		},
+		Cancel: func() { ifRunning(func(owner *Queue[K]) { owner.abandonCall(c) }) },
+	}
+}
+
+func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
+	c.async.calls.Succeed(c.Call, value, q.scheduler.now)
+	q.noteSuccess(slots.Calls, c.startedAt)
+	q.config.Observer.CallEnded(OutcomeSucceeded)
+}
+
+func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failure, panicked bool) {
+	a, now, retry := c.async, q.scheduler.now, c.Retry
+	q.limits.countBusy(&retry, failure)
+	q.throttle(a.entry, c.startedAt, failure)
+	if c.Obsolete() {
+		q.abandonCall(c)
+	} else {
+		if !failure.Terminal {
+			retry.Failures++
+			retry.Begin(now, q.config.RateLimiter.When(a.entry.key))
+			a.owesForget = true
+		}
+		a.calls.Fail(c.Call, err, failure, retry, now)
+	}
+
+	outcome := OutcomeFailed
+	switch {
+	case panicked:
+		outcome = OutcomePanic
+	case retry.Quiet:
+		outcome = OutcomeBusy
+	case failure.Throttled:
+		outcome = OutcomeThrottled
+	case c.deadline <= now:
+		outcome = OutcomeTimeout
+	}
+	q.config.Observer.CallEnded(outcome)
+}
+
+func (q *Queue[K]) abandonCall(c *runningCall[K]) {
+	if awaited := c.async.calls.Abandon(c.Call); awaited {
+		q.requestNow(c.async.entry)
+	}
+}
+
+func (q *Queue[K]) freeCallSlot(c *runningCall[K]) {
+	if c.cancel != nil {
+		c.cancel()
+	}
+	c.async.running.Remove(&c.link)
+	q.calls.Remove(c)
+	c.async.entry.group.Hold(slots.Calls, -1)
+	q.scheduler.calls--
+	q.scheduler.signalIdle()
+}
+
+func (q *Queue[K]) cancelCalls() {
+	for c := range inBatches(q.scheduler, q.calls.Values()) {
+		if c.cancel != nil {
+			c.cancel()
+		}
+	}
 }

@@ -10,6 +10,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"go.uber.org/goleak"
+
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 func TestARaisedLimitReachesADrainUnderWayAndNoOtherQueue(t *testing.T) {
@@ -99,7 +101,7 @@ func TestAKeyAddedWhileItRunsRunsOnceMoreAfterwards(t *testing.T) {
 
 func TestANewObjectGoesAheadOfARestartsBacklog(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := newRig(t, Limits{Capacity: Capacity{MaxReconciles: 1}, FairPriorities: true}, takes(second))
+		r := newRig(t, Limits{Capacity: slots.Capacity{MaxReconciles: 1}, FairPriorities: true}, takes(second))
 		for i := range 5000 {
 			r.addLow(fmt.Sprint("old", i))
 		}
@@ -117,7 +119,7 @@ func TestALowerPriorityIsPassedOverNineTimesOnlyUnderAPolicy(t *testing.T) {
 			r.addLow("low0")
 			r.addLow("low1")
 			r.addMany("high", 30)
-			r.set(Limits{Capacity: Capacity{MaxReconciles: 1}, FairPriorities: fair})
+			r.set(Limits{Capacity: slots.Capacity{MaxReconciles: 1}, FairPriorities: fair})
 			pass(time.Minute)
 			g.Expect([]int{slices.Index(r.order(), "low0"), slices.Index(r.order(), "low1")}).To(Equal(positions))
 		})
@@ -142,10 +144,10 @@ func TestWorkersFollowDemandAndNothingIsKeptAfterwards(t *testing.T) {
 
 func TestAWorkerThatExitsIsReplacedAndItsKeyRetried(t *testing.T) {
 	bubble(t, func(_ *testing.T, g *WithT) {
-		s, hired := NewScheduler(), make(chan *Crew[string], 1)
+		s, added := NewScheduler(), make(chan *WorkerBatch[string], 1)
 		q := NewQueue(s, Config[string]{
 			RateLimiter: stockRateLimiter(), Observer: unobserved{}, Workers: 1,
-			Hire: func(crew *Crew[string]) { hired <- crew },
+			Grow: func(batch *WorkerBatch[string]) { added <- batch },
 		})
 		defer q.ShutDown()
 		s.Apply(map[Tunable]Limits{q: concurrency(1)})
@@ -155,7 +157,7 @@ func TestAWorkerThatExitsIsReplacedAndItsKeyRetried(t *testing.T) {
 		q.Finish(key, Result{Failed: true, Aborted: true})
 		q.Done(key)
 
-		retried, _, _ := (<-hired).GetWithPriority()
+		retried, _, _ := (<-added).GetWithPriority()
 		g.Expect(retried).To(Equal("key"))
 		g.Expect(time.Since(began)).To(Equal(5 * ms))
 	})
@@ -172,7 +174,7 @@ func TestShutDownReleasesEveryWorker(t *testing.T) {
 		for i := range 3 {
 			q := NewQueue(s, Config[string]{RateLimiter: stockRateLimiter(), Observer: unobserved{}})
 			queues = append(queues, q)
-			s.Apply(map[Tunable]Limits{q: {Paused: i == round%4, Budgets: []Budget{{ID: "all", Capacity: Capacity{MaxReconciles: 20}}}}})
+			s.Apply(map[Tunable]Limits{q: {Paused: i == round%4, Budgets: []slots.Budget{{ID: "all", Capacity: slots.Capacity{MaxReconciles: 20}}}}})
 			for range 8 {
 				workers.Go(func() {
 					for key, shutdown := q.Get(); !shutdown; key, shutdown = q.Get() {
@@ -192,7 +194,7 @@ func TestShutDownReleasesEveryWorker(t *testing.T) {
 		others.Wait()
 		workers.Wait()
 		s.lock()
-		left := len(s.queues) + len(s.budgets)
+		left := len(s.queues) + s.slots.Budgets()
 		s.unlock()
 		g.Expect(left).To(BeZero())
 	}

@@ -1,134 +1,77 @@
 package limiter
 
-import (
-	"maps"
-	"slices"
-)
+import "github.com/sluice/sluice/internal/limiter/slots"
 
-// batchSize bounds the keys handled in one hold of the lock, so event handlers never wait long.
-const batchSize = 1024
-
-// configureLocked commits the limits. If it returns true, nothing starts until retime is called.
-func (q *Queue[K]) configureLocked(limits Limits) (retime bool) {
+// configure commits the limits. If finish is not nil, nothing starts until it has been called.
+func (q *Queue[K]) configure(limits Limits) (finish func()) {
 	if q.shutDown {
-		return false
+		return nil
 	}
-	old := q.limits
+	defer q.offerWorkers()
+	retime, first := q.limits.Timing != limits.Timing && q.entries.Len() > 0, !q.configured
 	q.limits, q.configured = limits, true
 	if limits.AdaptiveFloor == 0 {
-		q.stages[reconciles].adaptive, q.stages[calls].adaptive = adaptive{}, adaptive{}
+		clear(q.adaptive[:])
 	}
-	q.tuneLocked()
-	if !slices.Equal(old.Budgets, limits.Budgets) {
-		q.setBudgetsLocked(limits.Budgets)
+	q.setCapacity()
+	q.slots.SetBudgets(limits.Budgets)
+	q.slots.SetPaused(limits.Paused)
+	q.slots.SetOrder(limits.FairPriorities, limits.HoldQueue)
+	if !retime && !first {
+		return nil
 	}
-	if limits.Paused {
-		q.revokeReservationsLocked()
-		for r := range q.stages {
-			q.stages[r].withdraw(q.scheduler)
+
+	q.beginUpdate()
+	return func() {
+		defer q.endUpdate()
+		if first {
+			q.takeOverCalls()
+		}
+		if retime {
+			q.retime()
 		}
 	}
-	if old.Timing == limits.Timing || len(q.entries.items) == 0 {
-		return false
-	}
-	q.sweeps++
-	return true
 }
 
-// tuneLocked sets the queue's own gates from its limits, less what throttling has taken off.
-func (q *Queue[K]) tuneLocked() {
+// setCapacity sets the queue's own limits, less what throttling has taken off.
+func (q *Queue[K]) setCapacity() {
 	capacity := q.limits.Capacity
-	capacity.MaxReconciles = q.stages[reconciles].adaptive.lower(capacity.MaxReconciles, q.limits.AdaptiveFloor)
-	capacity.MaxCalls = q.stages[calls].adaptive.lower(capacity.MaxCalls, q.limits.AdaptiveFloor)
-	q.own.setCapacity(capacity)
+	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(capacity.MaxReconciles, q.limits.AdaptiveFloor)
+	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor)
+	q.slots.SetCapacity(capacity)
 }
 
-func (q *Queue[K]) setBudgetsLocked(specs []Budget) {
-	s := q.scheduler
-	old := q.budgets
-	q.budgets = nil
-	for _, spec := range specs {
-		q.budgets = append(q.budgets, s.joinBudgetLocked(spec))
-	}
-	if !slices.Equal(old, q.budgets) {
-		q.wireLocked(old)
-	}
-	for _, b := range old {
-		s.leaveBudgetLocked(b)
-	}
+// beginUpdate keeps keys from starting while only some of them have been brought up to date.
+func (q *Queue[K]) beginUpdate() {
+	q.updates++
+	q.offerWorkers()
 }
 
-// wireLocked puts the stages and tenants under the gates of q.budgets instead of the old ones.
-func (q *Queue[K]) wireLocked(old []*budget) {
-	var overAll []*budget
-	q.tenantBudgets = []*budget{q.holds}
-	for _, b := range q.budgets {
-		if b.PerTenant {
-			q.tenantBudgets = append(q.tenantBudgets, b)
-		} else {
-			overAll = append(overAll, b)
-		}
-	}
-	for r, gates := range openGates(overAll, defaultTenant) {
-		q.stages[r].setGates(q.scheduler, slices.Insert(gates, 0, &q.own.gates[r]))
-	}
-	for _, b := range old {
-		if !b.PerTenant {
-			b.close(defaultTenant)
-		}
-	}
-	for _, t := range q.tenants.items {
-		t.wire(q.scheduler, q.tenantBudgets)
-	}
+func (q *Queue[K]) endUpdate() {
+	q.updates--
+	q.setAlarm()
+	q.offerWorkers()
 }
 
 // retime brings every key in line with a new Timing.
 func (q *Queue[K]) retime() {
-	q.sweep(func(batch []*entry[K]) func(i int) {
-		return func(i int) {
-			e := batch[i]
-			if at, _ := q.nextStartLocked(e); at <= q.scheduler.now && !e.due {
-				// By way of the timers, so that keys become due in the order of their new times.
-				q.setTimerLocked(e, at)
-			} else {
-				q.placeLocked(e)
-			}
-		}
-	})
-	q.scheduler.lock()
-	defer q.scheduler.unlock()
-	for q.placeTimedLocked() {
-		q.scheduler.unlock()
-		q.scheduler.lock()
-	}
-	q.sweeps--
-	q.armLocked()
-	q.dispatchLocked()
-}
-
-// sweep visits every entry, a batch at a time, while nothing starts. prepare is called without the
-// lock and may read only the keys; what it returns is called with the lock for each entry still held.
-func (q *Queue[K]) sweep(prepare func(batch []*entry[K]) func(i int)) {
 	s := q.scheduler
-	s.lock()
-	q.sweeps++
-	entries := slices.AppendSeq(make([]*entry[K], 0, len(q.entries.items)), maps.Values(q.entries.items))
-	s.unlock()
-
-	for batch := range slices.Chunk(entries, batchSize) {
-		visit := prepare(batch)
-		s.lock()
-		for i, e := range batch {
-			if e.tenant != nil {
-				visit(i)
-			}
+	for e := range inBatches(s, q.entries.Values()) {
+		if e.phase == dropped {
+			continue
 		}
-		s.unlock()
+		if e.async != nil {
+			e.async.calls.SetBounds(q.limits.Backoff)
+		}
+		trigger, reason := q.nextTrigger(e)
+		if at, _ := q.nextStart(e, trigger, reason); at <= s.now && !e.isDue() {
+			// By way of the timers, so that keys become due in the order of their new times.
+			q.setTimer(e, at)
+		} else {
+			q.place(e)
+		}
 	}
-
-	s.lock()
-	defer s.unlock()
-	q.sweeps--
-	q.armLocked()
-	q.dispatchLocked()
+	for q.placeTimedBatch() {
+		s.letOthersIn()
+	}
 }

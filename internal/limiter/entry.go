@@ -1,121 +1,146 @@
 package limiter
 
+import (
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// phase is explained in the package's comment.
+type phase uint8
+
+const (
+	idle phase = iota
+	delayed
+	due
+	running
+	runningAndDue
+	// dropped entries are no longer in their queue.
+	dropped
+)
+
+// request is how far the adds since a key's last start have come.
+type request uint8
+
+const (
+	notRequested request = iota
+	requestedLater
+	// requestedNow stays, even if pacing keeps the key from being due or a longer delay comes into force.
+	requestedNow
+)
+
 // entry is all that a queue knows of one key. What most keys never need is allocated apart.
 type entry[K comparable] struct {
 	key K
-	// spot stands in the reconcile stage while the key is due and not running. While it runs, the
-	// spot's link is in the queue's running chain.
-	spot     spot[K]
+	// item waits for a reconcile slot while the key is due.
+	item     slots.Item
+	group    *slots.Group
 	priority int
-	// tenant is nil once the entry has been dropped.
-	tenant *tenant[K]
 
-	dueSince  instant
-	startedAt instant
-	timing    *timing[K]
-	async     *asyncState[K]
-	// revision is that of the last event.
-	revision uint32
+	dueSince  clock.Instant
+	startedAt clock.Instant
+	// worker is not nil while the key runs.
+	worker *worker[K]
+	timing *timing
+	async  *asyncState[K]
 
-	// queued is true from an add to the next start. A further add then only raises the priority.
-	queued bool
-	// wanted is true once the time of an add has come, even if a hold keeps the key from being due.
-	wanted      bool
-	due         bool
-	running     bool
+	// revision is that of the last event, and specChanged is true if it has changed since the last start.
+	revision    uint32
 	specChanged bool
-	// hasHistory is true once the key has failed, backed off or asked for an async slot.
-	hasHistory bool
-	// waitsFor is the count that the entry is tallied in while it is not due.
+	phase       phase
+	request     request
+	// waitsFor is the count that the entry is in, unless package slots has it.
 	waitsFor Reason
 }
 
-// timing holds the reasons to start a key later. They are kept apart so each can be re-timed.
-type timing[K comparable] struct {
-	entry *entry[K]
-	// checkAt is when the entry is to be placed again. It orders the queue's timers.
-	checkAt instant
-	slot    int32
-
-	scheduled instant
+// timing holds the reasons to start a key later. They are kept apart, so that new limits reach each.
+type timing struct {
+	// position is the entry's in the queue's timers.
+	position  int32
+	scheduled clock.Instant
 	// firstEvent and lastEvent span the burst that is being debounced.
-	firstEvent, lastEvent instant
-	retry                 retry
-	// early is true if the running attempt began before its backoff was over.
-	early bool
-	// result is that of the running attempt, if it was anything but a plain success.
-	result Result
+	firstEvent, lastEvent clock.Instant
+	// retry is nil unless the last reconcile failed.
+	retry *backoff.Retry
 	// nextTenant, if not nil, gets the key once it holds no slot.
 	nextTenant *string
 }
 
-func (e *entry[K]) timed() *timing[K] {
+func (e *entry[K]) isDue() bool { return e.phase == due || e.phase == runningAndDue }
+
+// retry returns nil unless the last reconcile failed.
+func (e *entry[K]) retry() *backoff.Retry {
 	if e.timing == nil {
-		e.timing = &timing[K]{entry: e}
+		return nil
+	}
+	return e.timing.retry
+}
+
+func (e *entry[K]) inBackoff() bool {
+	return e.retry() != nil && e.retry().Pending
+}
+
+// hasNews reports whether the key is to be reconciled at once and ahead of others, because a call has ended.
+func (e *entry[K]) hasNews() bool {
+	return e.async != nil && e.worker == nil && e.async.calls.HasNews()
+}
+
+// held returns how many slots of each resource the entry holds.
+func (e *entry[K]) held() (held [slots.Resources]int) {
+	if e.worker != nil {
+		held[slots.Reconciles] = 1
+	}
+	if a := e.async; a != nil {
+		if held[slots.Calls] = a.running.Len(); a.parking == reserved {
+			held[slots.Calls]++
+		}
+	}
+	return held
+}
+
+func (e *entry[K]) holdsSlots() bool {
+	return e.held() != [slots.Resources]int{}
+}
+
+func (e *entry[K]) ensureTiming() *timing {
+	if e.timing == nil {
+		e.timing = &timing{}
 	}
 	return e.timing
 }
 
-func (t *timing[K]) heapSlot() *int32 { return &t.slot }
+func (q *Queue[K]) ensureRetry(e *entry[K]) *backoff.Retry {
+	t := e.ensureTiming()
+	if t.retry == nil {
+		t.retry = &backoff.Retry{}
+		q.histories.Add(1)
+	}
+	return t.retry
+}
 
-func (t *timing[K]) before(other *timing[K]) bool {
-	switch a, b := t.entry, other.entry; {
-	case t.checkAt != other.checkAt:
-		return t.checkAt < other.checkAt
-	case a.priority != b.priority:
-		return a.priority > b.priority
-	default:
-		return a.spot.before(&b.spot)
+func (q *Queue[K]) dropRetry(e *entry[K]) {
+	if e.retry() != nil {
+		e.timing.retry = nil
+		q.histories.Add(-1)
 	}
 }
 
-func (e *entry[K]) inBackoff() bool {
-	return e.timing != nil && e.timing.retry.pending
-}
-
-// slots returns how many of each resource the entry holds.
-func (e *entry[K]) slots() (slots [resources]int) {
-	if e.running {
-		slots[reconciles] = 1
-	}
-	if a := e.async; a != nil {
-		slots[calls] = a.callsRunning
-		if a.reserved {
-			slots[calls]++
-		}
-	}
-	return slots
-}
-
-func (e *entry[K]) holdsSlots() bool {
-	return e.slots() != [resources]int{}
-}
-
-func (q *Queue[K]) newEntryLocked(key K, tenant string) *entry[K] {
-	e := &entry[K]{key: key, tenant: q.joinTenantLocked(tenant)}
-	e.spot.init(e)
-	q.entries.put(key, e)
+func (q *Queue[K]) newEntry(key K, tenant string) *entry[K] {
+	e := &entry[K]{key: key, group: q.slots.Join(tenant)}
+	e.item.Owner = e
+	q.entries.Put(key, e)
 	return e
 }
 
-func (q *Queue[K]) noteHistoryLocked(e *entry[K]) {
-	if !e.hasHistory {
-		e.hasHistory = true
-		q.withHistory.Add(1)
-	}
+// drop forgets an entry that holds no slot, waits for none and has no timer.
+func (q *Queue[K]) drop(e *entry[K]) {
+	q.dropRetry(e)
+	q.entries.Remove(e.key)
+	e.group.Leave()
+	e.phase = dropped
 }
 
-// dropLocked forgets an entry that holds nothing and stands nowhere.
-func (q *Queue[K]) dropLocked(e *entry[K]) {
-	if e.hasHistory {
-		q.withHistory.Add(-1)
-	}
-	q.entries.remove(e.key)
-	q.leaveTenantLocked(e.tenant)
-	e.tenant = nil
-}
-
-func (q *Queue[K]) nextTicketLocked() uint64 {
+func (q *Queue[K]) nextTicket() int64 {
 	q.tickets++
 	return q.tickets
 }

@@ -1,6 +1,14 @@
 package limiter
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
 
 // KeyStatus says what a queue is doing about one key.
 type KeyStatus struct {
@@ -22,7 +30,7 @@ type KeyStatus struct {
 // CallStatus is the state of one async call. A permit has no name.
 type CallStatus struct {
 	Name     string
-	State    State
+	State    outcomes.State
 	Failures int
 }
 
@@ -31,35 +39,36 @@ func (q *Queue[K]) Explain(key K) (KeyStatus, bool) {
 	s := q.scheduler
 	s.lock()
 	defer s.unlock()
-	e := q.entries.items[key]
+	e := q.entries.Get(key)
 	if e == nil {
 		return KeyStatus{}, false
 	}
-	status := KeyStatus{Tenant: e.tenant.name, Priority: e.priority}
-	if e.running {
+	status := KeyStatus{Tenant: e.group.Tenant, Priority: e.priority, Reason: e.waitsFor}
+	if e.worker != nil {
 		status.RunningSince = s.timeOf(e.startedAt)
 	}
-	if e.timing != nil {
-		status.Failures = e.timing.retry.failures
+	if retry := e.retry(); retry != nil {
+		status.Failures = retry.Failures
 	}
 	switch {
-	case e.spot.lane != nil:
-		status.Reason, status.BudgetID = q.obstacleLocked(e.spot.lane)
-	case e.due:
-		status.Reason = OwnReconcile
-	case e.async != nil && e.async.spot.lane != nil:
-		status.Reason, status.BudgetID = q.obstacleLocked(e.async.spot.lane)
-	case e.waitsFor != notWaiting:
-		status.Reason, status.Until = e.waitsFor, s.timeOf(e.timing.checkAt)
-		if at, _ := q.nextStartLocked(e); at != never {
-			status.Until = s.timeOf(at)
+	case e.item.Waits():
+		status.Reason, status.BudgetID, _ = q.obstacle(e.group, slots.Reconciles)
+	case e.async != nil && e.async.item.Waits():
+		status.Reason, status.BudgetID, _ = q.obstacle(e.group, slots.Calls)
+	case e.waitsFor != notWaiting && !e.isDue():
+		trigger, reason := q.nextTrigger(e)
+		at, _ := q.nextStart(e, trigger, reason)
+		if at == clock.Never {
+			at, _ = q.earliestStart(e)
 		}
+		status.Until = s.timeOf(at)
 	}
 	status.Waiting = status.Reason != notWaiting
 	if e.async != nil {
-		for _, t := range e.async.tasks {
-			status.Calls = append(status.Calls, CallStatus{Name: t.name, State: t.state, Failures: t.retry.failures})
+		for c := range e.async.calls.All() {
+			status.Calls = append(status.Calls, CallStatus{Name: c.Name, State: c.State(), Failures: c.Retry.Failures})
 		}
+		slices.SortFunc(status.Calls, func(a, b CallStatus) int { return cmp.Compare(a.Name, b.Name) })
 	}
 	return status, true
 }

@@ -1,19 +1,21 @@
 package limiter
 
-import "time"
+import (
+	"time"
 
-// NoSlots is a cap that lets nothing start. A cap of zero is no cap.
-const NoSlots = -1
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
 
 // Limits are what one queue enforces. The zero value limits nothing.
 type Limits struct {
-	Capacity
+	slots.Capacity
 	Timing
 
 	Paused bool
 	// FairPriorities gives a lower priority a start once it has been passed over nine times in a row.
 	FairPriorities bool
-	// HoldQueue starts only keys with a reservation or an outcome while every async slot is taken.
+	// HoldQueue starts only keys with an outcome while every async slot is taken.
 	HoldQueue bool
 	// CallTimeout bounds the calls that start from now on. Zero is no bound.
 	CallTimeout time.Duration
@@ -25,36 +27,12 @@ type Limits struct {
 	AdaptiveFloor int
 
 	// Budgets apply as well, and are shared with every queue that names the same ID.
-	Budgets []Budget
-}
-
-// Capacity is how much may run and start.
-type Capacity struct {
-	MaxReconciles int
-	MaxCalls      int
-	Rate          Rate
-}
-
-// Rate is a token bucket for reconcile starts. With no Burst it is no limit, and with a Burst but
-// no PerSecond it lets nothing start.
-type Rate struct {
-	PerSecond float64
-	Burst     int
-}
-
-// Budget is a capacity that several queues draw on.
-type Budget struct {
-	Capacity
-
-	// ID must differ between a budget that is PerTenant and one that is not.
-	ID string
-	// PerTenant gives each tenant the whole capacity.
-	PerTenant bool
+	Budgets []slots.Budget
 }
 
 // Timing holds the limits that decide when a key is due.
 type Timing struct {
-	Backoff Backoff
+	Backoff backoff.Bounds
 	// QuietPeriod postpones an event until no other has followed for this long, or MaxWait is over.
 	QuietPeriod time.Duration
 	MaxWait     time.Duration
@@ -64,11 +42,7 @@ type Timing struct {
 	SpecChangeOnly bool
 }
 
-// Failure is what an error asks of the scheduler, beyond a retry.
-type Failure struct {
-	Busy      bool
-	Conflict  bool
-	Throttled bool
-	// RetryAfter is how long a throttled tenant is held.
-	RetryAfter time.Duration
+// countBusy decides whether a failure is to be retried quietly.
+func (l *Limits) countBusy(r *backoff.Retry, failure backoff.Failure) {
+	r.CountBusy(!failure.Terminal && (failure.Busy || (failure.Conflict && l.QuietConflicts)), l.QuietRetries)
 }

@@ -1,6 +1,12 @@
 package limiter
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
 
 // Reason is what a key waits for.
 type Reason uint8
@@ -27,14 +33,18 @@ const (
 	Reasons
 )
 
-// Load is a queue's state at one instant.
+// mostPriorities is how many priorities Depth lists. It is controller-runtime's guard against a
+// metric series for each of many.
+const mostPriorities = 25
+
+// Load is a queue's state.
 type Load struct {
 	Running int
 	// Calls counts the async calls that run, and Overdue those of them that are past their timeout.
 	Calls, Overdue int
-	// Reserved counts the async slots that are kept for keys.
+	// Reserved counts the keys for which an async slot is kept or free, and that have yet to use it.
 	Reserved int
-	// Due counts the keys that lack only a start, and Parked those that lack only an async slot.
+	// Due counts the keys that lack only a start, and Parked those that lack an async slot.
 	Due, Parked int
 	// Starts and CallStarts count the slots ever taken, for reconciles and for async calls.
 	Starts, CallStarts uint64
@@ -43,8 +53,10 @@ type Load struct {
 	Waiting [Reasons]int
 	// WaitingByBudget splits Waiting[OverBudget] by the budget's ID.
 	WaitingByBudget map[string]int
-	// Depth counts the due keys by priority, those that are still running included.
-	Depth map[int]int
+	// Depth counts the due keys, those that are still running included. It lists the first priorities
+	// that the queue has seen, and OtherDepth has the rest.
+	Depth      map[int]int
+	OtherDepth int
 
 	// Unfinished is the sum of the running reconciles' ages, and Longest the greatest.
 	Unfinished, Longest time.Duration
@@ -52,107 +64,120 @@ type Load struct {
 	AdaptiveReconciles, AdaptiveCalls int
 }
 
-// Load returns the queue's state. Its cost grows with running work and tenants, not with waiting keys.
+// counts are kept up to date, so that Load need not look at any key.
+type counts struct {
+	// waiting has the keys that wait for something other than a slot.
+	waiting  [Reasons]int
+	reserved int
+
+	priorities []int
+	// depths has one for each of priorities, and a last one for all others.
+	depths [mostPriorities + 1]int32
+}
+
+func (c *counts) setReason(current *Reason, next Reason) {
+	c.waiting[*current]--
+	c.waiting[next]++
+	*current = next
+}
+
+func (c *counts) addDepth(priority int, change int32) {
+	i := slices.Index(c.priorities, priority)
+	if i < 0 {
+		if i = len(c.priorities); i < mostPriorities {
+			c.priorities = append(c.priorities, priority)
+		}
+	}
+	c.depths[i] += change
+}
+
+// Load returns the queue's state. With thousands of tenants or calls it lets keys start meanwhile,
+// so its counts may be of slightly different instants.
 func (q *Queue[K]) Load() Load {
 	s := q.scheduler
 	s.lock()
 	defer s.unlock()
+	busy := &q.workers.busy
 	load := Load{
-		Running:            q.running.len,
-		Calls:              q.callsRunningLocked(),
-		Reserved:           q.reserved.len,
-		Due:                q.stages[reconciles].waiting,
-		Parked:             q.stages[calls].waiting,
-		Starts:             q.stages[reconciles].passes,
-		CallStarts:         q.stages[calls].passes,
-		Waiting:            q.tally,
+		Running:            busy.Len(),
+		Calls:              q.calls.Len(),
+		Reserved:           q.counts.reserved,
+		Starts:             q.slots.Starts[slots.Reconciles],
+		CallStarts:         q.slots.Starts[slots.Calls],
+		Waiting:            q.counts.waiting,
 		WaitingByBudget:    map[string]int{},
 		Depth:              map[int]int{},
-		AdaptiveReconciles: q.stages[reconciles].adaptive.limit,
-		AdaptiveCalls:      q.stages[calls].adaptive.limit,
+		OtherDepth:         int(q.counts.depths[mostPriorities]),
+		Unfinished:         (clock.Instant(busy.Len()) * s.now).Sub(q.workers.startSum),
+		AdaptiveReconciles: q.adaptive[slots.Reconciles].limit,
+		AdaptiveCalls:      q.adaptive[slots.Calls].limit,
 	}
 	load.Waiting[notWaiting] = 0
-
-	for running := range q.running.all() {
-		e := running.entry
-		age := s.now.since(e.startedAt)
-		load.Unfinished += age
-		load.Longest = max(load.Longest, age)
-		if e.due {
-			load.Waiting[OwnReconcile]++
-			load.Depth[e.priority]++
+	for i, priority := range q.counts.priorities {
+		load.Depth[priority] = int(q.counts.depths[i])
+	}
+	if busy.Len() > 0 {
+		load.Longest = s.now.Sub(busy.Front().entry.startedAt)
+	}
+	for c := range inBatches(s, q.calls.Values()) {
+		if c.deadline < s.now {
+			load.Overdue++
 		}
 	}
-	if load.Calls > 0 {
-		for call := range s.calls.all() {
-			if call.owner == q && call.deadline < s.now {
-				load.Overdue++
-			}
-		}
-	}
-	for _, t := range q.tenants.items {
-		for r := range t.shares {
-			q.countShareLocked(&t.shares[r], &load)
-		}
+	for group := range inBatches(s, q.slots.Groups()) {
+		q.countGroup(group, &load)
 	}
 	return load
 }
 
-func (q *Queue[K]) countShareLocked(sh *share[K], load *Load) {
-	for _, l := range sh.lanes {
-		count := l.len()
-		switch {
-		case sh.stage.resource == calls:
-		case l.priority == express:
-			l.each(func(s *spot[K]) { load.Depth[s.entry.priority]++ })
-		default:
-			load.Depth[l.priority] += count
+func (q *Queue[K]) countGroup(group *slots.Group, load *Load) {
+	for r := range slots.Resources {
+		count := group.Len(r)
+		if count == 0 {
+			continue
 		}
-		reason, budgetID := q.obstacleLocked(l)
-		load.Waiting[reason] += count
-		if reason == OverBudget {
+		reason, budgetID, lacks := q.obstacle(group, r)
+		if load.Waiting[reason] += count; reason == OverBudget {
 			load.WaitingByBudget[budgetID] += count
 		}
+		switch {
+		case lacks == slots.Calls:
+			load.Parked += count
+		case r == slots.Calls:
+			load.Reserved, load.Due = load.Reserved+count, load.Due+count
+		default:
+			load.Due += count
+		}
 	}
 }
 
-// obstacleLocked returns what keeps the keys of a lane from starting.
-func (q *Queue[K]) obstacleLocked(l *lane[K]) (reason Reason, budgetID string) {
-	if reason := q.haltedLocked(); reason != notWaiting {
-		return reason, ""
-	}
-	if !q.staff.present {
-		return Startup, ""
-	}
-	sh := l.share
-	for _, g := range sh.gates {
-		if g.heldUntil > q.scheduler.now {
-			return Throttled, ""
-		}
-	}
-	for _, a := range []*applicant{&sh.applicant, &sh.stage.applicant} {
-		if g := a.blocker(); g != nil {
-			return sh.stage.reasonAt(g), g.budgetID
-		}
-	}
-	if g := q.holdingGateLocked(); g != nil && l.priority != express {
-		return q.stages[calls].reasonAt(g), g.budgetID
-	}
+var reasons = [slots.Obstacles]Reason{
 	// A worker is on its way.
-	return Concurrency, ""
+	slots.NoObstacle:     Concurrency,
+	slots.Paused:         Paused,
+	slots.Throttled:      Throttled,
+	slots.OverBudget:     OverBudget,
+	slots.RateLimit:      RateLimit,
+	slots.ReconcileLimit: Concurrency,
+	slots.CallLimit:      AsyncSlot,
 }
 
-func (st *stage[K]) reasonAt(g *gate) Reason {
-	switch {
-	case g.budgetID != "":
-		return OverBudget
-	case g.used < g.limit && g.tokens != nil:
-		return RateLimit
-	case st.adaptive.limit != 0:
-		return Adaptive
-	case st.resource == calls:
-		return AsyncSlot
+// obstacle returns what keeps a group's keys that wait for a resource from starting, and which
+// resource they lack. A parked key whose async slot is free lacks only a start.
+func (q *Queue[K]) obstacle(group *slots.Group, r slots.Resource) (reason Reason, budgetID string, lacks slots.Resource) {
+	obstacle, budgetID := group.Obstacle(r)
+	if obstacle == slots.NoObstacle && r == slots.Calls {
+		return q.obstacle(group, slots.Reconciles)
+	}
+	switch halted := q.halted(); {
+	case halted == Shutdown:
+		return Shutdown, "", r
+	case obstacle != slots.Paused && (halted == Startup || !q.workers.present):
+		return Startup, "", r
+	case obstacle == slots.ReconcileLimit && q.adaptive[slots.Reconciles].limit != 0,
+		obstacle == slots.CallLimit && q.adaptive[slots.Calls].limit != 0:
+		return Adaptive, "", r
 	default:
-		return Concurrency
+		return reasons[obstacle], budgetID, r
 	}
 }

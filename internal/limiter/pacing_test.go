@@ -7,6 +7,9 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 func debounce(quiet, longest time.Duration) Limits {
@@ -16,7 +19,7 @@ func debounce(quiet, longest time.Duration) Limits {
 func interval(d time.Duration) Limits { return Limits{Timing: Timing{MinInterval: d}} }
 
 func rated(perSecond float64, burst int) Limits {
-	return Limits{Capacity: Capacity{Rate: Rate{PerSecond: perSecond, Burst: burst}}}
+	return Limits{Capacity: slots.Capacity{Rate: slots.Rate{PerSecond: perSecond, Burst: burst}}}
 }
 
 // expectRate checks every window: at most burst + perSecond × t starts in any t seconds.
@@ -61,7 +64,7 @@ func TestMaxWaitBoundsTheWaitOfAnEvent(t *testing.T) {
 func TestRequeuesRetriesAndCompletionsAreNotDebounced(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		limits := debounce(10*second, time.Minute)
-		limits.Backoff = Backoff{BaseDelay: second, MaxDelay: second}
+		limits.Backoff = backoff.Bounds{BaseDelay: second, MaxDelay: second}
 		r := newRig(t, limits, func(r *rig, key string) ending {
 			if len(r.timesOf(key)) > 1 {
 				return ending{}
@@ -120,7 +123,7 @@ func TestMinIntervalHoldsForAKeyThatWasIdleAndThenForgetsIt(t *testing.T) {
 func TestTheRateCountsEveryStartWhateverQueuedIt(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		limits := rated(10, 10)
-		limits.Backoff = Backoff{BaseDelay: second, MaxDelay: time.Hour}
+		limits.Backoff = backoff.Bounds{BaseDelay: second, MaxDelay: time.Hour}
 		r := newRig(t, limits, func(_ *rig, key string) ending {
 			switch {
 			case strings.HasPrefix(key, "polls"):
@@ -213,7 +216,7 @@ func TestBusyFailuresAreQuietOnlySoOftenInARow(t *testing.T) {
 		q := NewQueue(s, Config[string]{RateLimiter: stockRateLimiter(), Observer: unobserved{}})
 		defer q.ShutDown()
 		q.Add("key")
-		attempt := func(limits Limits, failure Failure) string {
+		attempt := func(limits Limits, failure backoff.Failure) string {
 			s.Apply(map[Tunable]Limits{q: limits})
 			key, _ := q.Get()
 			quiet := q.Finish(key, Result{Failed: true, Failure: failure})
@@ -223,9 +226,9 @@ func TestBusyFailuresAreQuietOnlySoOftenInARow(t *testing.T) {
 		}
 		two, conflicts := Limits{QuietRetries: 2}, Limits{QuietRetries: 2, QuietConflicts: true}
 		g.Expect([]string{
-			attempt(two, Failure{Busy: true}), attempt(two, Failure{Busy: true}), attempt(two, Failure{Busy: true}),
-			attempt(two, Failure{Conflict: true}), attempt(conflicts, Failure{Conflict: true}),
-			attempt(Limits{}, Failure{Busy: true}),
+			attempt(two, backoff.Failure{Busy: true}), attempt(two, backoff.Failure{Busy: true}), attempt(two, backoff.Failure{Busy: true}),
+			attempt(two, backoff.Failure{Conflict: true}), attempt(conflicts, backoff.Failure{Conflict: true}),
+			attempt(Limits{}, backoff.Failure{Busy: true}),
 		}).To(Equal([]string{"true 1", "true 1", "false 0", "false 0", "true 1", "false 0"}))
 	})
 }

@@ -1,178 +1,186 @@
 package limiter
 
-import "math"
+import (
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
 
-// asyncState is what an entry has while its key waits for an async slot or has tasks.
+// parking is explained in the package's comment. In every state but the first, the key keeps its
+// place among those that want an async slot.
+type parking uint8
+
+const (
+	notParked parking = iota
+	refused
+	parked
+	parkedUntilDue
+	reserved
+)
+
+// asyncState is what an entry has while its key is parked or has async calls.
 type asyncState[K comparable] struct {
-	// parked is true while the key has a place in line. Its spot stands in the call stage only
-	// while the key could use a slot at once.
-	parked   bool
-	spot     spot[K]
-	priority int
-	parkedAt instant
-	// sitsOut keeps a parked key from being offered slots until it is next due.
-	sitsOut bool
-	// reserved is true while a slot is kept for the parked key.
-	reserved    bool
-	reservation link[*entry[K]]
-	// asked is true if the running reconcile has been refused a slot.
-	asked bool
-
-	tasks        []*task
-	callsRunning int
-	// owesForget is true if the code's rate limiter is to forget the key once no task is failing.
+	// queue and entry change if the controller is restarted.
+	queue *Queue[K]
+	entry *entry[K]
+	calls outcomes.Set
+	// running are those of the calls that hold a slot.
+	running collections.List[*runningCall[K]]
+	// keepUntil is when the outcomes of a queue that has shut down are dropped.
+	keepUntil clock.Instant
+	// owesForget is true if the code's rate limiter is to forget the key once no call is failing.
 	owesForget bool
+
+	parking  parking
+	parkedAt clock.Instant
+	// item waits for an async slot while the key is parked and could start.
+	item     slots.Item
+	priority int
+	// reruns counts the reconciles in a row that were refused a slot and were due again as they ended.
+	reruns int
+	// restUntil, if set, is the time before which the key starts only with a slot or with news.
+	restUntil clock.Instant
 }
 
-func (e *entry[K]) asyncState() *asyncState[K] {
+func (q *Queue[K]) ensureAsyncState(e *entry[K]) *asyncState[K] {
 	if e.async == nil {
-		e.async = &asyncState[K]{}
-		e.async.spot.init(e)
-		e.async.reservation.owner = e
+		q.attachAsyncState(e, &asyncState[K]{})
 	}
 	return e.async
 }
 
-func (q *Queue[K]) releaseAsyncStateLocked(e *entry[K]) {
+func (q *Queue[K]) attachAsyncState(e *entry[K], a *asyncState[K]) {
+	e.async, a.queue, a.entry, a.item.Owner = a, q, e, e
+	a.calls.SetBounds(q.limits.Backoff)
+	q.histories.Add(1)
+}
+
+func (q *Queue[K]) detachAsyncState(e *entry[K]) {
+	e.async.entry, e.async = nil, nil
+	q.histories.Add(-1)
+}
+
+func (q *Queue[K]) dropAsyncStateIfUnused(e *entry[K]) {
 	a := e.async
-	if a.owesForget && !a.failing() {
-		a.owesForget = false
-		if e.timing == nil || e.timing.retry.failures == 0 {
+	if a.owesForget && !a.calls.Failing() {
+		if a.owesForget = false; e.retry() == nil {
 			q.config.RateLimiter.Forget(e.key)
 		}
 	}
-	if !a.parked && len(a.tasks) == 0 {
-		e.async = nil
+	if a.parking == notParked && a.calls.Empty() {
+		q.detachAsyncState(e)
 	}
 }
 
-// expedited reports whether the key is to be reconciled at once and ahead of others.
-func (e *entry[K]) expedited() bool {
-	return e.async != nil && !e.running && (e.async.reserved || e.async.hasNews())
-}
-
-// takeSlotLocked gets an async slot for a running reconcile, or parks its key.
-func (q *Queue[K]) takeSlotLocked(e *entry[K]) bool {
-	a, sh, now := e.async, &e.tenant.shares[calls], q.scheduler.now
-	if !a.parked {
-		a.parked, a.parkedAt, a.priority, a.spot.ticket = true, now, e.priority, q.nextTicketLocked()
+// takeCallSlot gets an async slot for a running reconcile, or parks its key.
+func (q *Queue[K]) takeCallSlot(e *entry[K]) bool {
+	a, now, mayStart := e.async, q.scheduler.now, q.halted() == notWaiting
+	if a.parking == notParked {
+		a.parkedAt, a.priority, a.item.Ticket = now, e.priority, q.nextTicket()
 	}
-	halted := q.haltedLocked() != notWaiting
 	switch {
-	case !halted && a.reserved && sh.withinLimits():
-		a.reserved = false
-		q.reserved.remove(&a.reservation)
-	case !halted && !a.reserved && sh.stage.blocker() == nil && sh.blocker() == nil:
-		// Keys ahead of this one that could use a slot would stand at one of these gates.
-		sh.take()
+	case a.parking == reserved && mayStart && e.group.CallsFit():
+		a.parking = notParked
+		q.counts.reserved--
+	case a.parking != reserved && mayStart && e.group.TryCall():
+		// A reconcile that was refused a slot for another object keeps its place.
+		if a.parking != refused {
+			a.parking = notParked
+		}
 	default:
-		q.returnReservationLocked(e)
-		a.asked, a.sitsOut = true, false
+		q.setParking(e, refused)
 		return false
 	}
-	q.config.Observer.CallStarted(now.since(a.parkedAt))
-	// A reconcile that was refused a slot for another object keeps its place.
-	a.parked = a.asked
+	q.config.Observer.CallStarted(now.Sub(a.parkedAt))
 	return true
 }
 
-// withinLimits reports whether the slots that are held still fit, which after a shrink they may not.
-func (sh *share[K]) withinLimits() bool {
-	for _, gates := range [][]*gate{sh.stage.gates, sh.gates} {
-		for _, g := range gates {
-			if g.used > g.limit || g.heldUntil > g.scheduler.now {
-				return false
-			}
-		}
+// reserve is for a parked key that has been granted an async slot, and is about to start.
+func (q *Queue[K]) reserve(e *entry[K]) {
+	e.async.parking = reserved
+	q.counts.reserved++
+	if q.config.FreeParkedStarts {
+		e.group.RefundBudgetTokens()
 	}
-	return true
+	q.setPhase(e, q.scheduler.now)
 }
 
-// reserveLocked keeps a free slot for the first parked key that can use it.
-func (q *Queue[K]) reserveLocked() bool {
-	if q.stages[calls].waiting == 0 || q.haltedLocked() != notWaiting {
-		return false
+// setParking gives back the slot that the key has reserved, if any.
+func (q *Queue[K]) setParking(e *entry[K], state parking) {
+	if e.async.parking == reserved {
+		q.counts.reserved--
+		e.group.Hold(slots.Calls, -1)
 	}
-	e := q.stages[calls].admit(math.MinInt)
-	if e == nil {
-		return false
-	}
-	e.async.reserved = true
-	q.reserved.pushBack(&e.async.reservation)
-	q.placeLocked(e)
-	return true
+	e.async.parking = state
 }
 
-func (q *Queue[K]) returnReservationLocked(e *entry[K]) {
-	if a := e.async; a.reserved {
-		a.reserved = false
-		q.reserved.remove(&a.reservation)
-		e.tenant.shares[calls].release()
-	}
-}
-
-// revokeReservationsLocked frees the slots of keys that a pause or a hold keeps from using them.
-// The keys keep their places.
-func (q *Queue[K]) revokeReservationsLocked() {
-	revoked := false
-	for e := range q.reserved.all() {
-		if q.limits.Paused || e.tenant.held(q.scheduler.now) {
-			q.returnReservationLocked(e)
-			q.placeLocked(e)
-			revoked = true
-		}
-	}
-	if revoked && !q.limits.Paused {
-		q.dispatchLocked()
-	}
-}
-
-func (q *Queue[K]) unparkLocked(e *entry[K]) {
-	q.returnReservationLocked(e)
-	e.async.parked, e.async.sitsOut = false, false
-	e.async.spot.leave()
-}
-
-// placeParkedLocked offers a parked key to the call stage if it could start now. It returns when
-// to look again.
-func (q *Queue[K]) placeParkedLocked(e *entry[K]) instant {
+// placeParked has a parked key wait for a slot if it could start now. It takes and returns when to
+// place the key again, and what it is counted under.
+func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason) (clock.Instant, Reason) {
 	a := e.async
-	if e.due {
-		a.sitsOut = false
+	if a.parking == parkedUntilDue && e.isDue() {
+		a.parking = parked
 	}
-	if !a.parked || a.sitsOut {
-		a.spot.leave()
-		return never
+	if a.parking != parked || e.worker != nil {
+		a.item.Remove()
+		return checkAt, reason
 	}
-	if floor := q.floorLocked(e); floor.at > q.scheduler.now {
-		a.spot.leave()
-		if !e.running {
-			q.returnReservationLocked(e)
+	if at, cause := q.earliestStart(e); at > q.scheduler.now {
+		a.item.Remove()
+		if e.phase == idle {
+			reason = cause
 		}
-		return floor.at
+		return min(checkAt, at), reason
 	}
-	if !a.reserved {
-		e.tenant.shares[calls].put(&a.spot, a.priority)
-	}
-	return never
+	e.group.Put(&a.item, slots.Calls, min(a.priority, slots.Urgent-1))
+	return checkAt, notWaiting
 }
 
-// keepOrLeavePlaceLocked decides, when a reconcile ends, what becomes of its key's place in line.
-func (q *Queue[K]) keepOrLeavePlaceLocked(e *entry[K], result Result) {
-	a := e.async
-	asked := a.asked
-	a.asked = false
-	comesBack := e.queued && (result.Failed || result.Requeue || result.RequeueAfter)
+// endAsyncReconcile decides, when a reconcile ends, what becomes of its outcomes and its key's place.
+func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
+	a, now := e.async, q.scheduler.now
+	comesBack := e.request != notRequested && (result.Failed || result.Requeue || result.RequeueAfter)
+	if a.calls.EndReconcile(!result.Failed && !result.Requeue, result.Failure.Conflict, now) {
+		q.requestNow(e)
+	}
+
+	if a.parking != refused || !e.isDue() {
+		a.reruns = 0
+	} else if a.reruns++; a.reruns == slots.Patience {
+		// A key gets a slot only between its reconciles, so one that always runs would never get any.
+		a.reruns, a.restUntil = 0, now.Add(slots.StarvationLimit)
+	}
+
 	switch {
-	case !a.parked:
-	case comesBack && (result.Failed || !asked):
-		q.returnReservationLocked(e)
-		a.sitsOut = true
-	case !asked:
-		q.unparkLocked(e)
+	case a.parking == notParked:
+	case comesBack && (result.Failed || a.parking != refused):
+		q.setParking(e, parkedUntilDue)
+	case a.parking == refused:
+		q.setParking(e, parked)
+	default:
+		q.setParking(e, notParked)
 	}
 }
 
-func (q *Queue[K]) callsRunningLocked() int {
-	return q.stages[calls].held - q.reserved.len
+// requestNow queues a key on behalf of its async calls.
+func (q *Queue[K]) requestNow(e *entry[K]) {
+	if e.request == notRequested && !e.item.Waits() {
+		e.item.Ticket = q.nextTicket()
+	}
+	e.request = requestedNow
+}
+
+// expireOutcomes drops the outcomes whose time is up, and returns when the next one's is. None goes
+// while a reconcile runs or is about to.
+func (q *Queue[K]) expireOutcomes(e *entry[K]) clock.Instant {
+	a := e.async
+	if e.worker != nil || e.request == requestedNow || e.hasNews() || (e.timing != nil && e.timing.lastEvent != 0) {
+		return clock.Never
+	}
+	next, reconcile := a.calls.Expire(q.scheduler.now, e.inBackoff() || a.parking != notParked)
+	if reconcile {
+		q.requestNow(e)
+	}
+	return next
 }

@@ -9,10 +9,13 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 func capped(workers, calls int) Limits {
-	return Limits{Capacity: Capacity{MaxReconciles: workers, MaxCalls: calls}}
+	return Limits{Capacity: slots.Capacity{MaxReconciles: workers, MaxCalls: calls}}
 }
 
 func TestParkedKeysGetSlotsInOrderWithNoPolling(t *testing.T) {
@@ -43,7 +46,7 @@ func TestTheAsyncCapChangesWhileKeysAreParked(t *testing.T) {
 	})
 }
 
-func TestAShrinkTakesBackSlotsThatWereOnlyReserved(t *testing.T) {
+func TestAShrinkReachesKeysForWhichASlotWasFree(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		r := newRig(t, capped(1, 1), func(r *rig, key string) ending {
 			if key == "slow" {
@@ -85,7 +88,7 @@ func TestAKeyWithAReservationGoesAheadButStarvesNobody(t *testing.T) {
 
 func TestParkingNeitherResetsNorRaisesABackoff(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := backoff(second, time.Hour)
+		limits := backingOff(second, time.Hour)
 		limits.MaxCalls = 1
 		r := newRig(t, limits, func(r *rig, key string) ending {
 			if key == "hog" {
@@ -160,18 +163,20 @@ func TestASlotIsNotKeptForAKeyThatCannotStart(t *testing.T) {
 func TestAKeyThatIsAlwaysRunningStillGetsItsSlot(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		r := newRig(t, capped(2, 1), func(r *rig, key string) ending {
-			if r.call(key, 10*second, nil) == Waiting && key == "key1" {
+			if r.call(key, 10*second, nil) == outcomes.Waiting && key == "restless" {
 				r.Add(key)
-				time.Sleep(3 * second)
+				time.Sleep(2900 * ms)
 			}
 			return ending{}
 		})
-		for _, key := range []string{"key0", "key1", "key2"} {
-			r.Add(key)
-			pass(0)
-		}
+		r.Add("first")
+		pass(0)
+		r.Add("restless")
+		pass(0)
+		r.addMany("other", 100)
 		pass(time.Minute)
-		g.Expect(r.callOrder()).To(Equal([]string{"key0", "key1", "key2"}))
+		g.Expect(r.callOrder()[:5]).To(Equal([]string{"first", "other0", "other1", "restless", "other2"}))
+		g.Expect(r.callTimesOf("")[:5]).To(Equal(seconds(0, 10, 20, 30, 40)), "no slot idles")
 	})
 }
 
@@ -198,7 +203,7 @@ func TestHoldQueueReconcilesOnlyReservationsAndOutcomesWhileFull(t *testing.T) {
 
 func TestAPauseStartsNoCallAndKeepsNoSharedSlot(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := Limits{Capacity: Capacity{MaxReconciles: 1}, Budgets: []Budget{{ID: "all", Capacity: Capacity{MaxCalls: 1}}}}
+		limits := Limits{Capacity: slots.Capacity{MaxReconciles: 1}, Budgets: []slots.Budget{{ID: "all", Capacity: slots.Capacity{MaxCalls: 1}}}}
 		r := newRig(t, limits, func(r *rig, key string) ending {
 			if key == "slow" {
 				time.Sleep(10 * second)
@@ -214,7 +219,7 @@ func TestAPauseStartsNoCallAndKeepsNoSharedSlot(t *testing.T) {
 		limits.Paused = true
 		r.set(limits)
 		pass(17 * second)
-		g.Expect(other.callTimesOf("")).To(Equal(seconds(3)))
+		g.Expect(other.callTimesOf("")).To(Equal(seconds(2)))
 		limits.Paused = false
 		r.set(limits)
 		pass(time.Minute)
@@ -272,23 +277,115 @@ func TestStopStartsNothingAndDrainsBeforeItCancels(t *testing.T) {
 	})
 }
 
-func TestAKeyThatGetsItsReservationWhileItRunsWaitsForNoInterval(t *testing.T) {
+func TestAKeyThatRunsOnAfterItWasRefusedKeepsNoSlot(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		r := newRig(t, capped(3, 1), func(r *rig, key string) ending {
-			if r.call(key, second, nil) == Waiting {
+			if r.call(key, second, nil) == outcomes.Waiting && key == "slow" {
 				time.Sleep(time.Minute)
 			}
 			return ending{}
 		})
-		r.Add("first")
-		pass(0)
-		r.Add("parked")
-		pass(2 * second)
-		g.Expect(r.Load().Reserved).To(Equal(1))
+		for _, key := range []string{"first", "slow", "next"} {
+			r.Add(key)
+			pass(0)
+		}
+		pass(3 * second)
 		g.Expect(r.Load().Waiting).To(BeZero())
-		status, _ := r.Explain("parked")
+		status, _ := r.Explain("slow")
 		g.Expect(status.Waiting).To(BeFalse())
 		pass(time.Hour)
-		g.Expect(r.callTimesOf("parked")).To(Equal(seconds(60)))
+		g.Expect(r.callTimesOf("next")).To(Equal(seconds(1)))
+		g.Expect(r.callTimesOf("slow")).To(Equal(seconds(60)))
 	})
+}
+
+func TestASharedSlotIsKeptOnlyForAKeyThatCanStartNow(t *testing.T) {
+	shared := slots.Budget{ID: "calls", Capacity: slots.Capacity{MaxCalls: 10}}
+	rate := slots.Rate{PerSecond: 1.0 / 60, Burst: 1}
+	for name, holdBack := range map[string]func(*Limits){
+		"its rate":     func(l *Limits) { l.Rate = rate },
+		"busy workers": func(l *Limits) { l.MaxReconciles = 1 },
+		"a pause":      func(l *Limits) { l.Paused = true },
+		"an interval":  func(l *Limits) { l.MinInterval = time.Hour },
+		"a budget":     func(l *Limits) { l.Budgets = append(l.Budgets, budgetOf("narrow", 1)) },
+		"a tenant's rate": func(l *Limits) {
+			l.Budgets = append(l.Budgets, slots.Budget{ID: "each", PerTenant: true, Capacity: slots.Capacity{Rate: rate}})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, g *WithT) {
+				limits := under(shared)
+				held := newRig(t, limits, func(r *rig, key string) ending {
+					if key == "hangs" {
+						return takes(time.Minute)(r, key)
+					}
+					return callsFor(second)(r, key)
+				})
+				other := newRigOn(t, held.scheduler, under(shared), callsFor(ms))
+				held.addMany("key", 100)
+				held.Add("hangs")
+				pass(0)
+				g.Expect(held.Load().Parked).To(Equal(90))
+				holdBack(&limits)
+				held.set(limits)
+				pass(2 * second)
+
+				other.addMany("key", 100)
+				pass(10 * ms)
+				g.Expect(other.callOrder()).To(HaveLen(100))
+				g.Expect(other.calls.peak()).To(Equal(10))
+				held.set(under(shared))
+				pass(time.Hour)
+				g.Expect(held.callOrder()).To(HaveLen(100))
+			})
+		})
+	}
+}
+
+func TestAControllerWhoseWorkersAreAlwaysBusyStillGetsSharedSlots(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		limits := under(slots.Budget{ID: "calls", Capacity: slots.Capacity{MaxCalls: 1}})
+		idle := newRig(t, limits, callsFor(second))
+		limits.MaxReconciles = 1
+		busy := newRigOn(t, idle.scheduler, limits, func(r *rig, key string) ending {
+			if key == "calls" {
+				return callsFor(second)(r, key)
+			}
+			time.Sleep(73 * ms)
+			return ending{after: time.Nanosecond}
+		})
+		idle.addMany("key", 1000)
+		pass(ms)
+		busy.Add("calls")
+		busy.addMany("polls", 3)
+		pass(30 * second)
+		g.Expect(busy.callOrder()).To(HaveLen(1))
+		g.Expect(len(idle.callOrder())).To(BeNumerically(">=", 29))
+	})
+}
+
+func TestAParkedKeyCanStartAtNoCostInABudgetsTokens(t *testing.T) {
+	for free, lastCall := range map[bool]float64{true: 110, false: 120} {
+		bubble(t, func(t *testing.T, g *WithT) {
+			limits := capped(1, 1)
+			limits.Budgets = []slots.Budget{{ID: "rate", Capacity: slots.Capacity{Rate: slots.Rate{PerSecond: 0.1, Burst: 1}}}}
+			permits := make(chan *Permit, 1)
+			r := newRig(t, limits, func(r *rig, key string) ending {
+				if permit := r.Acquire(key, object(key)); permit != nil {
+					r.record(&r.callsMade, key)
+					permits <- permit
+				}
+				return ending{}
+			}, func(c *Config[string]) { c.FreeParkedStarts = free })
+			r.addMany("key", 4)
+			pass(100 * second)
+			r.Add("next")
+			pass(0)
+			for range 4 {
+				(<-permits).Cancel()
+			}
+			g.Expect(r.callTimesOf("key1")).To(Equal(seconds(110)))
+			g.Expect(r.callTimesOf("key2")).To(Equal(seconds(lastCall)))
+		})
+	}
 }

@@ -1,194 +1,176 @@
 package limiter
 
-// placeLocked puts an entry where its state says it belongs: in a stage, under a timer, or
-// nowhere. Every change to an entry ends here.
-func (q *Queue[K]) placeLocked(e *entry[K]) {
+import (
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// place puts an entry where its state says it belongs: among the keys that wait for a slot, under
+// a timer, or nowhere. Every change to an entry ends here.
+func (q *Queue[K]) place(e *entry[K]) {
 	if q.shutDown {
-		q.abandonLocked(e)
+		q.placeAfterShutDown(e)
 		return
 	}
 	if t := e.timing; t != nil && t.nextTenant != nil && !e.holdsSlots() {
-		q.moveLocked(e, *t.nextTenant)
+		q.moveToGroup(e, *t.nextTenant)
 	}
-	now, check := q.scheduler.now, never
+	// checkAt is when to place the entry again.
+	now, checkAt := q.scheduler.now, clock.Never
 	if e.async != nil {
-		check = q.expireOutcomesLocked(e)
+		checkAt = q.expireOutcomes(e)
 	}
 
-	at, reason := q.nextStartLocked(e)
-	q.setDueLocked(e, at <= now)
-	q.spendDelayLocked(e)
-	if e.due {
+	at, reason := q.nextTrigger(e)
+	if at <= now {
+		e.request = requestedNow
+	}
+	at, reason = q.nextStart(e, at, reason)
+	q.setPhase(e, at)
+	q.spendDelay(e)
+	switch e.phase {
+	case due:
 		reason = notWaiting
-	} else {
-		check = min(check, at)
+	case runningAndDue:
+		reason = OwnReconcile
+	default:
+		checkAt = min(checkAt, at)
 	}
 
-	if a := e.async; a != nil {
-		check = min(check, q.placeParkedLocked(e))
-		if a.spot.lane != nil {
-			// The call stage counts it.
-			reason = notWaiting
-		} else if a.parked && !a.reserved && !e.due && at == never {
-			reason = MinInterval
-		}
-		q.releaseAsyncStateLocked(e)
+	if e.async != nil {
+		checkAt, reason = q.placeParked(e, checkAt, reason)
+		q.dropAsyncStateIfUnused(e)
 	}
-	q.tallyLocked(e, reason)
+	q.counts.setReason(&e.waitsFor, reason)
 
-	idle := at == never && !e.running && e.async == nil
-	if remember := q.intervalEndLocked(e); idle && remember > now {
-		idle, check = false, remember
+	unused := e.phase == idle && e.async == nil
+	if rememberUntil := q.intervalEnd(e); unused && rememberUntil > now {
+		unused, checkAt = false, rememberUntil
 	}
-	q.setTimerLocked(e, check)
-	if idle {
-		q.dropLocked(e)
+	q.setTimer(e, checkAt)
+	if unused {
+		q.drop(e)
 	}
 }
 
-// nextStartLocked returns when the key is due, or never, and what it waits for until then.
-// The earliest reason to start wins, and holds are floors over that.
-func (q *Queue[K]) nextStartLocked(e *entry[K]) (instant, Reason) {
-	next := wait{at: never}
+// nextTrigger returns the earliest of the times for which the key has been queued, or Never.
+func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason Reason) {
+	at = clock.Never
+	consider := func(other clock.Instant, otherReason Reason) {
+		if other < at {
+			at, reason = other, otherReason
+		}
+	}
 	if t := e.timing; t != nil {
 		if t.scheduled != 0 {
-			next.lower(t.scheduled, Scheduled)
+			consider(t.scheduled, Scheduled)
 		}
 		if t.lastEvent != 0 {
-			next.lower(min(t.lastEvent.add(q.limits.QuietPeriod), t.firstEvent.add(q.limits.MaxWait)), Debounce)
+			consider(min(t.lastEvent.Add(q.limits.QuietPeriod), t.firstEvent.Add(q.limits.MaxWait)), Debounce)
 		}
-		if t.retry.pending {
-			next.lower(q.limits.Backoff.endOf(&t.retry), t.retry.reason())
+		if e.inBackoff() {
+			consider(q.limits.Backoff.End(t.retry), reasonOf(t.retry))
 		}
 	}
 	if e.async != nil {
-		q.lowerToTasksLocked(e.async, &next)
+		next, retry := e.async.calls.NextReconcile()
+		consider(next, reasonOf(retry))
 	}
-	if next.at <= q.scheduler.now {
-		e.wanted = true
-	} else if e.wanted || e.expedited() {
-		next.at = longAgo
-	}
-	if next.at != never {
-		floor := q.floorLocked(e)
-		if floor.at > next.at {
-			next = floor
-		}
-	}
-	return next.at, next.reason
+	return at, reason
 }
 
-// spendDelayLocked has a FIFO queue follow client-go, where a key has one delay, the shortest, which is spent
-// when it ends and not when the key starts.
-func (q *Queue[K]) spendDelayLocked(e *entry[K]) {
-	t, now := e.timing, q.scheduler.now
-	if !q.config.FIFO || !e.wanted || t == nil {
-		return
-	}
-	if (t.scheduled != 0 && t.scheduled <= now) || (t.retry.pending && q.limits.Backoff.endOf(&t.retry) <= now) {
-		t.scheduled, t.retry.pending = 0, false
+func reasonOf(retry *backoff.Retry) Reason {
+	switch {
+	case retry == nil:
+		return Scheduled
+	case retry.Quiet:
+		return Busy
+	default:
+		return InBackoff
 	}
 }
 
-type wait struct {
-	at     instant
-	reason Reason
-}
-
-func (w *wait) lower(at instant, reason Reason) {
-	if at < w.at {
-		w.at, w.reason = at, reason
+// nextStart returns when a key with that trigger is due, or Never, and what it waits for until then.
+func (q *Queue[K]) nextStart(e *entry[K], trigger clock.Instant, reason Reason) (clock.Instant, Reason) {
+	if trigger > q.scheduler.now && (e.request == requestedNow || e.hasNews()) {
+		trigger = clock.Start
 	}
+	earliest, earliestReason := q.earliestStart(e)
+	if e.async != nil && e.async.restUntil > earliest && !e.hasNews() {
+		earliest, earliestReason = e.async.restUntil, AsyncSlot
+	}
+	if earliest > trigger {
+		return earliest, earliestReason
+	}
+	return trigger, reason
 }
 
-// floorLocked returns the time before which the key may not start, whatever asks for it.
-func (q *Queue[K]) floorLocked(e *entry[K]) wait {
-	floor := wait{q.intervalEndLocked(e), MinInterval}
+// earliestStart returns the time before which the key may not start, whatever asks for it.
+func (q *Queue[K]) earliestStart(e *entry[K]) (clock.Instant, Reason) {
 	if q.limits.SpecChangeOnly && !e.specChanged && e.inBackoff() {
-		if end := q.limits.Backoff.endOf(&e.timing.retry); end > floor.at {
-			floor = wait{end, SpecChange}
+		if end := q.limits.Backoff.End(e.retry()); end > q.intervalEnd(e) {
+			return end, SpecChange
 		}
 	}
-	return floor
+	return q.intervalEnd(e), MinInterval
 }
 
-func (q *Queue[K]) intervalEndLocked(e *entry[K]) instant {
+func (q *Queue[K]) intervalEnd(e *entry[K]) clock.Instant {
 	if e.startedAt == 0 || q.limits.MinInterval == 0 {
 		return 0
 	}
-	return e.startedAt.add(q.limits.MinInterval)
+	return e.startedAt.Add(q.limits.MinInterval)
 }
 
-func (q *Queue[K]) setDueLocked(e *entry[K], due bool) {
-	if due && !e.due {
-		e.dueSince = q.scheduler.now
-		q.config.Observer.Queued()
-	}
-	e.due = due
-	if !due || e.running {
-		e.spot.leave()
+// spendDelay has a FIFO queue follow client-go, where a key has one delay, the shortest, which is
+// spent when it ends and not when the key starts.
+func (q *Queue[K]) spendDelay(e *entry[K]) {
+	t, now := e.timing, q.scheduler.now
+	if !q.config.FIFO || e.request != requestedNow || t == nil {
 		return
 	}
-	if e.spot.lane == nil && (!e.queued || q.config.FIFO) {
-		e.spot.ticket = q.nextTicketLocked()
+	if (t.scheduled != 0 && t.scheduled <= now) || (e.inBackoff() && q.limits.Backoff.End(t.retry) <= now) {
+		if t.scheduled = 0; t.retry != nil {
+			t.retry.Pending = false
+		}
 	}
-	priority := min(e.priority, express-1)
-	if e.expedited() {
-		priority = express
-	}
-	e.tenant.shares[reconciles].put(&e.spot, priority)
 }
 
-func (q *Queue[K]) tallyLocked(e *entry[K], reason Reason) {
-	q.tally[e.waitsFor]--
-	q.tally[reason]++
-	e.waitsFor = reason
-}
-
-func (q *Queue[K]) setTimerLocked(e *entry[K], at instant) {
+// setPhase is for a key whose next start is at that time.
+func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
+	wasDue, isDue := e.isDue(), nextStart <= q.scheduler.now
 	switch {
-	case at != never:
-		t := e.timed()
-		t.checkAt = at
-		q.timers.put(t)
-	case e.timing != nil && e.timing.slot != 0:
-		q.timers.remove(e.timing)
+	case e.worker != nil && isDue:
+		e.phase = runningAndDue
+	case e.worker != nil:
+		e.phase = running
+	case isDue:
+		e.phase = due
+	case nextStart != clock.Never:
+		e.phase = delayed
 	default:
+		e.phase = idle
+	}
+
+	if isDue && !wasDue {
+		e.dueSince = q.scheduler.now
+		q.counts.addDepth(e.priority, 1)
+		q.config.Observer.Queued()
+	} else if wasDue && !isDue {
+		q.counts.addDepth(e.priority, -1)
+	}
+
+	if e.phase != due {
+		e.item.Remove()
 		return
 	}
-	q.armLocked()
-}
-
-// armLocked keeps one runtime timer, for the first of the entries' timers.
-func (q *Queue[K]) armLocked() {
-	if len(q.timers) == 0 {
-		q.alarm.stop()
-	} else if q.sweeps == 0 {
-		q.alarm.ringBy(q.scheduler, q.timers[0].checkAt)
+	if !e.item.Waits() && (e.request == notRequested || q.config.FIFO) {
+		e.item.Ticket = q.nextTicket()
 	}
-}
-
-func (q *Queue[K]) ringLocked() {
-	if q.sweeps > 0 {
-		return
+	priority := min(e.priority, slots.Urgent-1)
+	if e.hasNews() {
+		priority = slots.Urgent
 	}
-	q.placeTimedLocked()
-	q.armLocked()
-	q.dispatchLocked()
-}
-
-// placeTimedLocked places a batch of the entries whose time has come, and reports whether there are more.
-func (q *Queue[K]) placeTimedLocked() (more bool) {
-	for range batchSize {
-		if len(q.timers) == 0 || q.timers[0].checkAt > q.scheduler.now {
-			return false
-		}
-		e := q.timers[0].entry
-		if !e.due {
-			// Keys stand in the order in which they became due.
-			e.spot.ticket = q.nextTicketLocked()
-		}
-		q.placeLocked(e)
-	}
-	return true
+	e.group.Put(&e.item, slots.Reconciles, priority)
 }

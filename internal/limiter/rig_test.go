@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +14,11 @@ import (
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 const (
@@ -40,7 +46,7 @@ func seconds(values ...float64) []time.Duration {
 	return durations
 }
 
-func concurrency(n int) Limits { return Limits{Capacity: Capacity{MaxReconciles: n}} }
+func concurrency(n int) Limits { return Limits{Capacity: slots.Capacity{MaxReconciles: n}} }
 
 type unobserved struct{}
 
@@ -52,14 +58,14 @@ func (unobserved) CallStarted(time.Duration) {}
 func (unobserved) CallEnded(Outcome)         {}
 
 // failed is an error that says outright what it asks for.
-type failed Failure
+type failed backoff.Failure
 
 func (failed) Error() string { return "failed" }
 
-func classify(err error) Failure {
+func classify(err error) backoff.Failure {
 	var f failed
 	errors.As(err, &f)
-	return Failure(f)
+	return backoff.Failure(f)
 }
 
 func stockRateLimiter() workqueue.TypedRateLimiter[string] {
@@ -69,9 +75,9 @@ func stockRateLimiter() workqueue.TypedRateLimiter[string] {
 // object is a key as the subject of an async call.
 type object string
 
-func (o object) ID() string               { return string(o) }
-func (object) GetGeneration() int64       { return 1 }
-func (object) GetResourceVersion() string { return "1" }
+func (o object) Identity() (name, uid string) { return string(o), "" }
+func (object) GetGeneration() int64           { return 1 }
+func (object) GetResourceVersion() string     { return "1" }
 
 // byPrefix makes "a" the tenant of the key "a/1".
 func byPrefix(key string) Facts {
@@ -142,9 +148,9 @@ func newRigOn(t *testing.T, s *Scheduler, limits Limits, reconcile reconciler, e
 	r := &rig{reconcile: reconcile, began: time.Now()}
 	config := Config[string]{
 		RateLimiter: stockRateLimiter(), Workers: 1, Classify: classify, Observer: unobserved{},
-		Hire: func(crew *Crew[string]) {
-			for range crew.Size {
-				r.work.Go(func() { r.serve(crew) })
+		Grow: func(batch *WorkerBatch[string]) {
+			for range batch.Size {
+				r.work.Go(func() { r.serve(batch) })
 			}
 		},
 	}
@@ -199,7 +205,7 @@ func (r *rig) record(log *[]start, key string) {
 }
 
 // call makes a call for a running key that takes a while and then returns err.
-func (r *rig) call(key string, took time.Duration, err error) State {
+func (r *rig) call(key string, took time.Duration, err error) outcomes.State {
 	answer, _, permit := r.Call(context.Background(), key, object(key), "call")
 	if permit != nil {
 		r.record(&r.callsMade, key)
@@ -264,9 +270,11 @@ func (r *rig) callOrder() []string {
 func expectEmpty(g *WithT, q *Queue[string]) {
 	q.scheduler.lock()
 	defer q.scheduler.unlock()
-	g.ExpectWithOffset(1, q.entries.items).To(BeEmpty())
-	g.ExpectWithOffset(1, q.tenants.items).To(HaveLen(1), "only the default tenant stays")
-	g.ExpectWithOffset(1, q.holds.accounts.items).To(HaveLen(1))
+	g.ExpectWithOffset(1, q.entries.Len()).To(BeZero())
+	g.ExpectWithOffset(1, slices.Collect(q.slots.Groups())).To(HaveLen(1), "only the default tenant stays")
 	g.ExpectWithOffset(1, q.timers).To(BeEmpty())
-	g.ExpectWithOffset(1, []instant{q.alarm.at, q.staff.review.at}).To(HaveEach(BeZero()), "an idle queue has no timer")
+	g.ExpectWithOffset(1, q.histories.Load()).To(BeZero())
+	g.ExpectWithOffset(1, q.counts.depths).To(BeZero())
+	g.ExpectWithOffset(1, q.scheduler.slots.WakeAt()).To(Equal(clock.Never), "no unused account stays")
+	g.ExpectWithOffset(1, []clock.Instant{q.alarm.at, q.workers.shrinkAlarm.at, q.scheduler.alarm.at}).To(HaveEach(BeZero()), "an idle queue has no timer")
 }

@@ -1,40 +1,50 @@
 package limiter
 
 import (
-	"maps"
 	"slices"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
-// ShutDown drops the keys that wait and sends every worker away. Running work goes on, and
-// counts towards its budgets until it ends.
+// ShutDown drops the keys that wait and tells every worker to leave. Running work goes on, and
+// counts towards its budgets until it ends. Async calls and their outcomes are kept for a queue of
+// the same name, in case the controller is started again.
 func (q *Queue[K]) ShutDown() {
 	q.scheduler.lock()
-	defer q.scheduler.unlock()
+	defer q.unlock()
 	if q.shutDown {
 		return
 	}
 	q.shutDown = true
-	q.signalDrainedLocked()
-	q.dismissAllLocked()
-	for r := range q.stages {
-		q.stages[r].withdraw(q.scheduler)
+	q.signalDrained()
+	q.workers.stopIdle(func(*worker[K]) bool { return true })
+	q.workers.shrinkAlarm.stop()
+	q.offerWorkers()
+	if q.entries.Len() == 0 {
+		q.close()
 	}
-	for _, e := range slices.Collect(maps.Values(q.entries.items)) {
-		q.abandonLocked(e)
+
+	// A controller's queue shuts down in the background, so the next one may be there already.
+	for _, other := range q.namesakes() {
+		if !other.shutDown && other.configured {
+			other.beginUpdate()
+			other.takeOverCalls()
+			other.endUpdate()
+		}
 	}
-	q.detachIfEmptyLocked()
+	for e := range inBatches(q.scheduler, q.entries.Values()) {
+		if e.phase != dropped {
+			q.place(e)
+		}
+	}
 }
 
 // ShutDownWithDrain is ShutDown, and then waits for the running reconciles.
 func (q *Queue[K]) ShutDownWithDrain() {
 	q.ShutDown()
 	<-q.drained
-}
-
-func (q *Queue[K]) signalDrainedLocked() {
-	if q.shutDown && q.running.len == 0 {
-		close(q.drained)
-	}
 }
 
 // ShuttingDown reports whether ShutDown has been called.
@@ -44,26 +54,97 @@ func (q *Queue[K]) ShuttingDown() bool {
 	return q.shutDown
 }
 
-func (q *Queue[K]) detachIfEmptyLocked() {
-	if len(q.entries.items) == 0 {
-		q.setBudgetsLocked(nil)
-		q.holds.sweep.stop()
-		delete(q.scheduler.queues, q)
+func (q *Queue[K]) signalDrained() {
+	if q.shutDown && q.workers.busy.Len() == 0 {
+		close(q.drained)
 	}
 }
 
-// abandonLocked takes an entry of a queue that has shut down out of everything. It stays only
-// until its running work has given its slots back.
-func (q *Queue[K]) abandonLocked(e *entry[K]) {
-	e.due = false
-	e.spot.leave()
-	if e.async != nil {
-		q.unparkLocked(e)
+// placeAfterShutDown keeps an entry only while it has running work, or outcomes that a restarted
+// controller may still ask for.
+func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
+	now, checkAt := q.scheduler.now, clock.Never
+	q.setPhase(e, clock.Never)
+	q.counts.setReason(&e.waitsFor, notWaiting)
+	if a := e.async; a != nil {
+		q.setParking(e, notParked)
+		a.item.Remove()
+		switch {
+		case e.holdsSlots():
+		case a.calls.Empty() || q.config.Name == "" || q.scheduler.stopping || (a.keepUntil != 0 && a.keepUntil <= now):
+			q.detachAsyncState(e)
+		default:
+			a.keepUntil = now.Add(outcomes.UnaskedLife)
+			checkAt = a.keepUntil
+		}
 	}
-	q.tallyLocked(e, notWaiting)
-	q.setTimerLocked(e, never)
-	if !e.holdsSlots() {
-		q.dropLocked(e)
-		q.detachIfEmptyLocked()
+	if q.setTimer(e, checkAt); e.worker == nil && e.async == nil {
+		if q.drop(e); q.entries.Len() == 0 {
+			q.close()
+		}
 	}
+}
+
+// close takes an empty queue that has shut down out of the scheduler.
+func (q *Queue[K]) close() {
+	q.slots.Close()
+	queues, name := q.scheduler.queues, q.config.Name
+	if queues[name] = slices.DeleteFunc(queues[name], func(other Tunable) bool { return other == q }); len(queues[name]) == 0 {
+		delete(queues, name)
+	}
+}
+
+// namesakes returns the other queues of the same controller.
+func (q *Queue[K]) namesakes() (others []*Queue[K]) {
+	if q.config.Name == "" {
+		return nil
+	}
+	for _, queue := range q.scheduler.queues[q.config.Name] {
+		if other, ok := queue.(*Queue[K]); ok && other != q {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+// takeOverCalls moves here the async calls of earlier queues of the same controller, with their slots.
+func (q *Queue[K]) takeOverCalls() {
+	for _, old := range q.namesakes() {
+		if !old.shutDown {
+			continue
+		}
+		for from := range inBatches(q.scheduler, old.entries.Values()) {
+			if from.async != nil && !from.async.calls.Empty() && !q.shutDown {
+				q.takeOverKey(old, from)
+			}
+		}
+	}
+}
+
+func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
+	a, to := from.async, q.entries.Get(from.key)
+	if to == nil {
+		to = q.newEntry(from.key, from.group.Tenant)
+	} else if to.async != nil {
+		// Both controllers ran at the same time, and each has made its own calls.
+		return
+	}
+	old.setParking(from, notParked)
+	a.item.Remove()
+	a.keepUntil = 0
+	if from.worker != nil {
+		// What the old controller's reconcile does with its outcomes will not be heard here.
+		a.calls.EndReconcile(false, false, q.scheduler.now)
+	}
+	for range a.running.Len() {
+		c := a.running.Rotate()
+		old.calls.Remove(c)
+		q.calls.Put(c, c)
+	}
+	from.group.Hold(slots.Calls, -a.running.Len())
+	to.group.Hold(slots.Calls, a.running.Len())
+	old.detachAsyncState(from)
+	q.attachAsyncState(to, a)
+	old.place(from)
+	q.place(to)
 }

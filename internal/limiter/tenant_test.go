@@ -10,11 +10,15 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
-func under(budgets ...Budget) Limits { return Limits{Budgets: budgets} }
+func under(budgets ...slots.Budget) Limits { return Limits{Budgets: budgets} }
 
-func slots(id string, n int) Budget { return Budget{ID: id, Capacity: Capacity{MaxReconciles: n}} }
+func budgetOf(id string, n int) slots.Budget {
+	return slots.Budget{ID: id, Capacity: slots.Capacity{MaxReconciles: n}}
+}
 
 func withTenants(r *rig) *rig {
 	r.SetInspector(byPrefix)
@@ -78,7 +82,7 @@ func TestControllersThatShareABudgetTakeTurns(t *testing.T) {
 			s, sum := NewScheduler(), new(gauge)
 			var rigs []*rig
 			for range 4 {
-				rigs = append(rigs, newRigOn(t, s, under(slots("all", limit)), measuredBy(sum, takes(second))))
+				rigs = append(rigs, newRigOn(t, s, under(budgetOf("all", limit)), measuredBy(sum, takes(second))))
 			}
 			for _, r := range rigs {
 				go r.addMany("key", 10)
@@ -101,7 +105,7 @@ func TestRunningWorkCountsTowardsANewBudget(t *testing.T) {
 		late := newRigOn(t, busy.scheduler, Limits{}, takes(second))
 		busy.addMany("key", 3)
 		pass(second)
-		busy.scheduler.Apply(map[Tunable]Limits{busy.Queue: under(slots("all", 3)), late.Queue: under(slots("all", 3))})
+		busy.scheduler.Apply(map[Tunable]Limits{busy.Queue: under(budgetOf("all", 3)), late.Queue: under(budgetOf("all", 3))})
 		late.Add("key")
 		pass(time.Minute)
 		g.Expect(late.timesOf("key")).To(Equal(seconds(10)))
@@ -110,9 +114,9 @@ func TestRunningWorkCountsTowardsANewBudget(t *testing.T) {
 
 func TestAKeyTakesAllItsBudgetsOrNone(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		hog := newRig(t, under(slots("second", 1)), takes(time.Minute))
-		both := newRigOn(t, hog.scheduler, under(slots("first", 1), slots("second", 1)), takes(second))
-		first := newRigOn(t, hog.scheduler, under(slots("first", 1)), takes(second))
+		hog := newRig(t, under(budgetOf("second", 1)), takes(time.Minute))
+		both := newRigOn(t, hog.scheduler, under(budgetOf("first", 1), budgetOf("second", 1)), takes(second))
+		first := newRigOn(t, hog.scheduler, under(budgetOf("first", 1)), takes(second))
 		for _, r := range []*rig{hog, both, first} {
 			r.Add("key")
 		}
@@ -124,9 +128,9 @@ func TestAKeyTakesAllItsBudgetsOrNone(t *testing.T) {
 
 func TestAKeyThatNeedsTwoBusyBudgetsDoesNotStarve(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		left := newRig(t, under(slots("left", 1)), takes(second))
-		right := newRigOn(t, left.scheduler, under(slots("right", 1)), takes(second))
-		both := newRigOn(t, left.scheduler, under(slots("left", 1), slots("right", 1)), takes(second))
+		left := newRig(t, under(budgetOf("left", 1)), takes(second))
+		right := newRigOn(t, left.scheduler, under(budgetOf("right", 1)), takes(second))
+		both := newRigOn(t, left.scheduler, under(budgetOf("left", 1), budgetOf("right", 1)), takes(second))
 		left.addMany("key", 1000)
 		pass(500 * ms)
 		right.addMany("key", 1000)
@@ -139,7 +143,7 @@ func TestAKeyThatNeedsTwoBusyBudgetsDoesNotStarve(t *testing.T) {
 
 func TestATenantsBudgetSpansKindsAndHoldsUpNoOtherTenant(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := under(Budget{ID: "account", PerTenant: true, Capacity: Capacity{Rate: Rate{PerSecond: 5, Burst: 5}}})
+		limits := under(slots.Budget{ID: "account", PerTenant: true, Capacity: slots.Capacity{Rate: slots.Rate{PerSecond: 5, Burst: 5}}})
 		limits.MaxReconciles = 2
 		one := withTenants(newRig(t, limits, takes(0)))
 		two := withTenants(newRigOn(t, one.scheduler, limits, takes(0)))
@@ -161,15 +165,13 @@ func TestATenantsBudgetSpansKindsAndHoldsUpNoOtherTenant(t *testing.T) {
 
 func TestATenantCannotRefillItsBucketByHavingNoKeys(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		r := withTenants(newRig(t, under(Budget{ID: "account", PerTenant: true, Capacity: Capacity{Rate: Rate{PerSecond: 0.1, Burst: 1}}}), takes(0)))
+		r := withTenants(newRig(t, under(slots.Budget{ID: "account", PerTenant: true, Capacity: slots.Capacity{Rate: slots.Rate{PerSecond: 0.1, Burst: 1}}}), takes(0)))
 		r.Add("a/0")
 		pass(second)
 		r.Add("a/1")
 		pass(2 * time.Minute)
 		g.Expect(r.timesOf("a/")).To(Equal(seconds(0, 10)))
-		r.scheduler.lock()
-		defer r.scheduler.unlock()
-		g.Expect(r.scheduler.budgets["account"].accounts.items).To(HaveLen(1), "only the default tenant's stays")
+		expectEmpty(g, r.Queue)
 	})
 }
 
@@ -182,9 +184,9 @@ func throttledOnce(r *rig, key string) ending {
 
 func TestThrottledHoldsATenantAcrossTheKindsOfItsBudget(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := backoff(second, time.Minute)
+		limits := backingOff(second, time.Minute)
 		apart := withTenants(newRig(t, limits, throttledOnce))
-		limits.Budgets = []Budget{{ID: "account", PerTenant: true, Capacity: Capacity{MaxReconciles: 10}}}
+		limits.Budgets = []slots.Budget{{ID: "account", PerTenant: true, Capacity: slots.Capacity{MaxReconciles: 10}}}
 		one := withTenants(newRigOn(t, apart.scheduler, limits, throttledOnce))
 		two := withTenants(newRigOn(t, apart.scheduler, limits, throttledOnce))
 		one.Add("a/refused")
@@ -233,12 +235,12 @@ func TestAThrottledCallGivesItsTenantsSlotsToOthers(t *testing.T) {
 }
 
 func TestAShareOfZeroStartsNothingUntilItIsRaised(t *testing.T) {
-	for _, closed := range []Capacity{{MaxReconciles: NoSlots}, {Rate: Rate{Burst: 1}}} {
+	for _, closed := range []slots.Capacity{{MaxReconciles: slots.NoSlots}, {Rate: slots.Rate{Burst: 1}}} {
 		bubble(t, func(t *testing.T, g *WithT) {
-			r := newRig(t, under(Budget{ID: "cluster", Capacity: closed}), takes(0))
+			r := newRig(t, under(slots.Budget{ID: "cluster", Capacity: closed}), takes(0))
 			r.Add("key")
 			pass(time.Hour)
-			r.set(under(Budget{ID: "cluster", Capacity: Capacity{MaxReconciles: 1, Rate: Rate{PerSecond: 0.5, Burst: 1}}}))
+			r.set(under(slots.Budget{ID: "cluster", Capacity: slots.Capacity{MaxReconciles: 1, Rate: slots.Rate{PerSecond: 0.5, Burst: 1}}}))
 			pass(time.Hour)
 			g.Expect(r.timesOf("key")).To(Equal(seconds(3600)))
 		})
@@ -247,8 +249,8 @@ func TestAShareOfZeroStartsNothingUntilItIsRaised(t *testing.T) {
 
 func TestANarrowBudgetDoesNotKeepAWideOnesSlotToItself(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		inner := newRig(t, under(slots("narrow", 1), slots("wide", 1)), takes(second))
-		outer := newRigOn(t, inner.scheduler, under(slots("wide", 1)), takes(second))
+		inner := newRig(t, under(budgetOf("narrow", 1), budgetOf("wide", 1)), takes(second))
+		outer := newRigOn(t, inner.scheduler, under(budgetOf("wide", 1)), takes(second))
 		inner.addMany("key", 100)
 		pass(0)
 		outer.addMany("key", 2)
@@ -278,15 +280,15 @@ func TestAHoldTakesBackTheSlotReservedForItsTenant(t *testing.T) {
 }
 
 func TestALowPriorityGetsItsTurnUnderATenantsBudget(t *testing.T) {
-	for name, capacity := range map[string]Capacity{"of slots": {MaxReconciles: 1}, "of starts": {Rate: Rate{PerSecond: 1, Burst: 1}}} {
+	for name, capacity := range map[string]slots.Capacity{"of slots": {MaxReconciles: 1}, "of starts": {Rate: slots.Rate{PerSecond: 1, Burst: 1}}} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, g *WithT) {
 				r := withTenants(newRig(t, Limits{Paused: true}, takes(second/2)))
 				r.addLow("a/low")
 				r.addMany("a/", 100)
-				r.set(Limits{FairPriorities: true, Budgets: []Budget{{ID: "each", PerTenant: true, Capacity: capacity}}})
+				r.set(Limits{FairPriorities: true, Budgets: []slots.Budget{{ID: "each", PerTenant: true, Capacity: capacity}}})
 				pass(time.Hour)
-				g.Expect(slices.Index(r.order(), "a/low")).To(Equal(patience))
+				g.Expect(slices.Index(r.order(), "a/low")).To(Equal(slots.Patience))
 			})
 		})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/host/governed"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
 )
 
 // State is how far an async call has come.
@@ -18,18 +19,18 @@ type State int
 const (
 	// Waiting means that the call has not started: it lacks a slot, another call runs for the object,
 	// or it was [Busy] and is being retried quietly. Sluice queues the key when it is time.
-	Waiting = State(limiter.Waiting)
+	Waiting = State(outcomes.Waiting)
 	// Running means that the call runs. Sluice queues the key when it ends.
-	Running = State(limiter.Running)
+	Running = State(outcomes.Running)
 	// Failed means that the call returned an error or panicked. Sluice queues the key for a retry.
-	Failed = State(limiter.Failed)
+	Failed = State(outcomes.Failed)
 	// Succeeded means that the call returned a value.
-	Succeeded = State(limiter.Succeeded)
+	Succeeded = State(outcomes.Succeeded)
 )
 
 // String returns the name of the constant.
 func (s State) String() string {
-	return limiter.State(s).String()
+	return outcomes.State(s).String()
 }
 
 // Call is what a reconcile learns of an async call.

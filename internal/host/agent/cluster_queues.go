@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/shares"
 )
 
@@ -25,7 +26,7 @@ type sharedQueues struct {
 }
 
 type sharedBudget struct {
-	whole  limiter.Budget
+	whole  slots.Budget
 	queues []Queue
 }
 
@@ -66,7 +67,7 @@ func (s *sharedQueues) Enforce(allowances map[v1alpha1.BudgetSum]shares.Allowanc
 	}
 	s.allowances = allowances
 
-	parts := map[string]limiter.Capacity{}
+	parts := map[string]slots.Capacity{}
 	for name, budget := range s.budgets {
 		parts[budget.whole.ID] = s.capacityOfShare(name, budget.whole.Capacity)
 	}
@@ -83,19 +84,19 @@ func (s *sharedQueues) Enforce(allowances map[v1alpha1.BudgetSum]shares.Allowanc
 	s.scheduler.Apply(limits)
 }
 
-func (s *sharedQueues) capacityOfShare(budget string, whole limiter.Capacity) (part limiter.Capacity) {
-	if slots, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceReconciles}]; limited {
-		part.MaxReconciles = cmp.Or(int(slots.Amount), limiter.NoSlots)
+func (s *sharedQueues) capacityOfShare(budget string, whole slots.Capacity) (part slots.Capacity) {
+	if share, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceReconciles}]; limited {
+		part.MaxReconciles = cmp.Or(int(share.Amount), slots.NoSlots)
 	}
-	if slots, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceAsyncCalls}]; limited {
-		part.MaxCalls = cmp.Or(int(slots.Amount), limiter.NoSlots)
+	if share, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceAsyncCalls}]; limited {
+		part.MaxCalls = cmp.Or(int(share.Amount), slots.NoSlots)
 	}
 	if rate, limited := s.allowances[v1alpha1.BudgetSum{Budget: budget, Resource: v1alpha1.ResourceRate}]; limited {
 		perSecond := float64(rate.Amount) / shares.OnePerSecond
-		part.Rate = limiter.Rate{PerSecond: perSecond, Burst: max(int(float64(whole.Rate.Burst)*perSecond/whole.Rate.PerSecond), 1)}
+		part.Rate = slots.Rate{PerSecond: perSecond, Burst: max(int(float64(whole.Rate.Burst)*perSecond/whole.Rate.PerSecond), 1)}
 		if rate.Fallback {
 			part.Rate.Burst = 1
-			if part.MaxReconciles != limiter.NoSlots {
+			if part.MaxReconciles != slots.NoSlots {
 				part.MaxReconciles = 1
 			}
 		}

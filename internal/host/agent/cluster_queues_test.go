@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/shares"
 )
 
@@ -37,7 +38,7 @@ func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 	}{
 		"keys that the budget holds": {reconciles, 1, limiter.Limits{}, heldBy("cloud", limiter.Load{Due: 50, Parked: 9}), 50},
 		"up to its own limit": {
-			reconciles, 1, limiter.Limits{Capacity: limiter.Capacity{MaxReconciles: 4}}, heldBy("cloud", limiter.Load{Running: 1, Due: 50}), 3,
+			reconciles, 1, limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 4}}, heldBy("cloud", limiter.Load{Running: 1, Due: 50}), 3,
 		},
 		"not paused keys":                  {reconciles, 1, limiter.Limits{Paused: true}, limiter.Load{Due: 50}, 0},
 		"not keys under another budget":    {reconciles, 1, limiter.Limits{}, heldBy("other", limiter.Load{Due: 50}), 0},
@@ -48,7 +49,7 @@ func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 		queue := &loadedQueue{load: c.load}
 		host := sharedQueues{
 			limits:     map[limiter.Tunable]limiter.Limits{queue: c.own},
-			budgets:    map[string]*sharedBudget{"cloud": {limiter.Budget{ID: "cloud"}, []Queue{queue}}},
+			budgets:    map[string]*sharedBudget{"cloud": {slots.Budget{ID: "cloud"}, []Queue{queue}}},
 			allowances: map[v1alpha1.BudgetSum]shares.Allowance{sumOf(c.resource): {Amount: c.share}},
 			loads:      map[Queue]*limiter.Load{},
 		}
@@ -57,11 +58,11 @@ func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 }
 
 func TestARateShareTakesItsPartOfTheBurst(t *testing.T) {
-	whole := limiter.Capacity{Rate: limiter.Rate{PerSecond: 10, Burst: 100}}
-	for allowance, want := range map[shares.Allowance]limiter.Capacity{
-		{}:                                {Rate: limiter.Rate{Burst: 1}},
-		{Amount: shares.OnePerSecond / 2}: {Rate: limiter.Rate{PerSecond: 0.5, Burst: 5}},
-		{Amount: shares.OnePerSecond, Fallback: true}: {MaxReconciles: 1, Rate: limiter.Rate{PerSecond: 1, Burst: 1}},
+	whole := slots.Capacity{Rate: slots.Rate{PerSecond: 10, Burst: 100}}
+	for allowance, want := range map[shares.Allowance]slots.Capacity{
+		{}:                                {Rate: slots.Rate{Burst: 1}},
+		{Amount: shares.OnePerSecond / 2}: {Rate: slots.Rate{PerSecond: 0.5, Burst: 5}},
+		{Amount: shares.OnePerSecond, Fallback: true}: {MaxReconciles: 1, Rate: slots.Rate{PerSecond: 1, Burst: 1}},
 	} {
 		host := sharedQueues{allowances: map[v1alpha1.BudgetSum]shares.Allowance{sumOf(v1alpha1.ResourceRate): allowance}}
 		NewWithT(t).Expect(host.capacityOfShare("cloud", whole)).To(Equal(want))

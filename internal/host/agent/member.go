@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -47,7 +48,7 @@ type Needs struct {
 	// TenancyImplied is true if only a budget for each tenant asks for tenants.
 	TenancyImplied bool
 	SpecChange     bool
-	APIRate        limiter.Rate
+	APIRate        slots.Rate
 }
 
 // member is what the agent keeps for one governed controller.

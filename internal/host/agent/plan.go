@@ -10,6 +10,8 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -46,7 +48,7 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 		}
 		sums := policy.BudgetLimits(decision.Budget)
 		p.budgets = append(p.budgets, decision)
-		p.limits.Budgets = append(p.limits.Budgets, limiter.Budget{
+		p.limits.Budgets = append(p.limits.Budgets, slots.Budget{
 			ID: fmt.Sprintf("%q", decision.Key) + decision.Name, PerTenant: perTenant, Capacity: capacityOf(&sums),
 		})
 	}
@@ -55,7 +57,7 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 
 // budgetPolicy returns the name of the policy behind a budget, or "" for the code's.
 func (p *plan) budgetPolicy(id string) string {
-	i := slices.IndexFunc(p.limits.Budgets, func(b limiter.Budget) bool { return b.ID == id })
+	i := slices.IndexFunc(p.limits.Budgets, func(b slots.Budget) bool { return b.ID == id })
 	if i < 0 || p.budgets[i].Winner == nil || p.budgets[i].Unset {
 		return ""
 	}
@@ -64,23 +66,23 @@ func (p *plan) budgetPolicy(id string) string {
 
 func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 	async := ptr.Deref(resolved.Async, v1alpha1.Async{})
-	backoff := ptr.Deref(resolved.Backoff, v1alpha1.Backoff{})
+	retries := ptr.Deref(resolved.Backoff, v1alpha1.Backoff{})
 	limits := limiter.Limits{
 		Capacity: capacityOf(resolved),
 		Timing: limiter.Timing{
-			Backoff: limiter.Backoff{
-				BaseDelay: policy.DurationOr(backoff.BaseDelay, 0),
-				MaxDelay:  policy.DurationOr(backoff.MaxDelay, 0),
-				Jitter:    float64(ptr.Deref(backoff.JitterPercent, 0)) / 100,
+			Backoff: backoff.Bounds{
+				BaseDelay: policy.DurationOr(retries.BaseDelay, 0),
+				MaxDelay:  policy.DurationOr(retries.MaxDelay, 0),
+				Jitter:    float64(ptr.Deref(retries.JitterPercent, 0)) / 100,
 			},
 			MinInterval:    policy.DurationOr(resolved.MinInterval, 0),
-			SpecChangeOnly: backoff.InterruptedBy == v1alpha1.InterruptedBySpecChange,
+			SpecChangeOnly: retries.InterruptedBy == v1alpha1.InterruptedBySpecChange,
 		},
 		Paused:         ptr.Deref(resolved.Paused, false),
 		HoldQueue:      async.WhenFull == v1alpha1.WhenFullHoldQueue,
 		CallTimeout:    policy.DurationOr(async.Timeout, 0),
-		QuietRetries:   int(ptr.Deref(backoff.QuietRetries, policy.DefaultQuietRetries)),
-		QuietConflicts: ptr.Deref(backoff.QuietConflicts, false),
+		QuietRetries:   int(ptr.Deref(retries.QuietRetries, policy.DefaultQuietRetries)),
+		QuietConflicts: ptr.Deref(retries.QuietConflicts, false),
 	}
 	if debounce := resolved.Debounce; debounce != nil {
 		limits.QuietPeriod, limits.MaxWait = policy.DebounceOf(debounce)
@@ -91,18 +93,18 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 	return limits
 }
 
-func capacityOf(resolved *v1alpha1.Limits) limiter.Capacity {
-	return limiter.Capacity{
+func capacityOf(resolved *v1alpha1.Limits) slots.Capacity {
+	return slots.Capacity{
 		MaxReconciles: int(ptr.Deref(resolved.MaxConcurrentReconciles, 0)),
 		MaxCalls:      int(ptr.Deref(resolved.MaxInFlightAsync, 0)),
 		Rate:          rateOf(resolved.RateLimit),
 	}
 }
 
-func rateOf(rate *v1alpha1.Rate) limiter.Rate {
+func rateOf(rate *v1alpha1.Rate) slots.Rate {
 	if rate == nil {
-		return limiter.Rate{}
+		return slots.Rate{}
 	}
 	perSecond, burst := policy.RateOf(rate)
-	return limiter.Rate{PerSecond: perSecond, Burst: burst}
+	return slots.Rate{PerSecond: perSecond, Burst: burst}
 }

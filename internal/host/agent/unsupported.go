@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -15,7 +15,7 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 	if p.lacks(v1alpha1.SettingInterruptedBy) {
 		p.limits.SpecChangeOnly = false
 	}
-	perTenant := func(budget limiter.Budget) bool { return budget.PerTenant }
+	perTenant := func(budget slots.Budget) bool { return budget.PerTenant }
 	if p.lacks(v1alpha1.SettingTenancy) && slices.ContainsFunc(p.limits.Budgets, perTenant) {
 		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{
 			Setting: v1alpha1.SettingBudget, Message: "a budget of scope Tenant needs tenancy, which cannot work here: fix that first",

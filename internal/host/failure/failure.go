@@ -7,8 +7,9 @@ import (
 
 	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/backoff"
 )
 
 // longestHold keeps a garbled Retry-After from stopping a tenant for good.
@@ -52,16 +53,17 @@ func IsThrottled(err error) bool {
 }
 
 // Classify reads an error that is not nil.
-func Classify(err error) limiter.Failure {
+func Classify(err error) backoff.Failure {
 	// An error's own methods may panic, as those of a nil *StatusError do. It is then an ordinary one.
 	defer func() { _ = recover() }()
 	var refusal throttled
 	// A refused eviction is a 429 too, but speaks of a disruption budget, not of load.
 	overloaded := apierrors.IsTooManyRequests(err) && !apierrors.HasStatusCause(err, policyv1.DisruptionBudgetCause)
 	isThrottled := errors.As(err, &refusal) || overloaded
-	return limiter.Failure{
+	return backoff.Failure{
 		Busy:       IsBusy(err),
 		Conflict:   apierrors.IsConflict(err),
+		Terminal:   errors.Is(err, reconcile.TerminalError(nil)),
 		Throttled:  isThrottled,
 		RetryAfter: refusal.retryAfter,
 	}

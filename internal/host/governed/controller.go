@@ -126,17 +126,18 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 		return closed
 	}
 
-	hired := c.spec.Options
-	hired.Reconciler = c
-	if hired.LogConstructor == nil {
-		hired.LogConstructor = DefaultLogConstructor[K](c.mgr.GetLogger(), name, &c.spec.Identity.Kind)
+	extra := c.spec.Options
+	extra.Reconciler = c
+	if extra.LogConstructor == nil {
+		extra.LogConstructor = DefaultLogConstructor[K](c.mgr.GetLogger(), name, &c.spec.Identity.Kind)
 	}
-	pool := workers.NewPool(name, hired, c.agent.BaseContext)
+	pool := workers.NewPool(name, extra, c.agent.BaseContext)
 	queue := limiter.NewQueue(c.agent.Scheduler(), limiter.Config[K]{
+		Name:        fmt.Sprint(name, " ", c.spec.Identity.Kind),
 		RateLimiter: rateLimiter,
 		FIFO:        c.FIFO(),
 		Workers:     c.spec.Workers,
-		Hire:        pool.Hire,
+		Grow:        pool.Grow,
 		Classify:    failure.Classify,
 		Observer:    c.Join(name).Observer(),
 	})

@@ -20,7 +20,7 @@ type hostQueue[K comparable] struct {
 	stopped chan struct{}
 }
 
-// GetWithPriority holds the controller's own workers until the hired ones have finished, because
+// GetWithPriority holds the controller's own workers until the extra ones have finished, because
 // its own are all that the controller, and so the manager, waits for.
 func (q *hostQueue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	// A controller starts its workers when its caches have synced.

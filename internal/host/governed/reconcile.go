@@ -2,7 +2,6 @@ package governed
 
 import (
 	"context"
-	"errors"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -53,10 +52,5 @@ func resultOf(result reconcile.Result, err error) limiter.Result {
 		after := result.RequeueAfter > 0
 		return limiter.Result{Requeue: result.Requeue && !after, RequeueAfter: after} //nolint:staticcheck // Reconcilers still return it.
 	}
-	cause := failure.Classify(err)
-	if errors.Is(err, reconcile.TerminalError(nil)) {
-		// Nothing is retried, quietly or not.
-		cause.Busy, cause.Conflict = false, false
-	}
-	return limiter.Result{Failed: true, Failure: cause}
+	return limiter.Result{Failed: true, Failure: failure.Classify(err)}
 }

@@ -1,9 +1,13 @@
 package governed
 
 import (
+	"cmp"
 	"context"
+	"reflect"
 	"sync/atomic"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/internal/host/apilimit"
@@ -89,10 +93,14 @@ func (r *run[K]) Refused() {
 
 type identified struct{ client.Object }
 
-// ID falls back on the name for an object that no API server has seen.
-func (o identified) ID() string {
-	if uid := o.GetUID(); uid != "" {
-		return string(uid)
+// Identity implements outcomes.Object.
+func (o identified) Identity() (name, uid string) {
+	// A typed object's own Kind field comes and goes with each request.
+	kind := reflect.Indirect(reflect.ValueOf(o.Object)).Type().Name()
+	switch o.Object.(type) {
+	case *unstructured.Unstructured, *metav1.PartialObjectMetadata:
+		kind = o.GetObjectKind().GroupVersionKind().Kind
 	}
-	return client.ObjectKeyFromObject(o).String()
+	uid = string(o.GetUID())
+	return kind + "/" + o.GetNamespace() + "/" + cmp.Or(o.GetName(), uid), uid
 }

@@ -31,9 +31,8 @@ type Controller struct {
 	sample         func() Sample
 
 	// A series that has had a value stays, at zero, so that graphs have no gaps.
-	mu         sync.Mutex
-	priorities map[int]struct{}
-	reasons    map[v1alpha1.WaitReason]struct{}
+	mu      sync.Mutex
+	reasons map[v1alpha1.WaitReason]struct{}
 }
 
 // NewController publishes a controller's series until Close.

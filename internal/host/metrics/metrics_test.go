@@ -17,6 +17,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 var nameCount atomic.Int32
@@ -59,7 +60,7 @@ func busy() *Sample {
 	return &Sample{
 		Started:  true,
 		Settings: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](8)},
-		Limits:   limiter.Limits{Capacity: limiter.Capacity{MaxReconciles: 8}},
+		Limits:   limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 8}},
 		Load:     limiter.Load{Running: 3, Calls: 2, Overdue: 1, Depth: map[int]int{0: 5, -100: 7}, Unfinished: 9 * time.Second, Longest: 4 * time.Second},
 		Waiting:  []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: "cloud", Count: 12}},
 	}
@@ -101,22 +102,14 @@ func TestASeriesStaysAtZeroOnceItsKeysAreGone(t *testing.T) {
 	publish(t, "op", name, sample)
 	scrape(t, ctrlmetrics.Registry, name)
 	sample.Load, sample.Waiting = limiter.Load{}, nil
-	expectSeries(t, name, map[string]float64{"workqueue_depth{-100}": 0, "sluice_waiting_keys{op,Budget}": 0})
+	expectSeries(t, name, map[string]float64{"sluice_waiting_keys{op,Budget}": 0})
 }
 
-func TestDepthHasABoundedNumberOfSeriesThatAddUp(t *testing.T) {
+func TestThePrioritiesThatDepthDoesNotListShareOneSeries(t *testing.T) {
 	name, sample := newName(), busy()
-	for priority := range 1000 {
-		sample.Load.Depth[priority] = 1
-	}
+	sample.Load.OtherDepth = 975
 	publish(t, "op", name, sample)
-	var count, sum float64
-	for key, value := range scrape(t, ctrlmetrics.Registry, name) {
-		if strings.HasPrefix(key, "workqueue_depth") {
-			count, sum = count+1, sum+value
-		}
-	}
-	NewWithT(t).Expect([]float64{count, sum}).To(Equal([]float64{mostPriorities + 1, 1007}))
+	expectSeries(t, name, map[string]float64{"workqueue_depth{0}": 5, "workqueue_depth{exceeded_cardinality_limit}": 975})
 }
 
 func TestAQueueWithoutPrioritiesHasOneDepth(t *testing.T) {

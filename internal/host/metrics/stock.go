@@ -9,11 +9,8 @@ import (
 	dto "github.com/prometheus/client_model/go"
 )
 
-const (
-	// These two are controller-runtime's guard against a series for each of many priorities.
-	mostPriorities  = 25
-	otherPriorities = "exceeded_cardinality_limit"
-)
+// otherPriorities is controller-runtime's label for the priorities beyond the first 25.
+const otherPriorities = "exceeded_cardinality_limit"
 
 // stock holds controller-runtime's own collectors. They are in an internal package, and their help
 // texts differ between versions, so they can neither be imported nor declared again.
@@ -151,20 +148,10 @@ func readDepth(values gauges, desc *prometheus.Desc, c *Controller, sample *Samp
 		values.add(desc, float64(sample.Load.Depth[0]), c.name, c.name, "")
 		return
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.priorities == nil {
-		c.priorities = map[int]struct{}{0: {}}
-	}
 	for priority, depth := range sample.Load.Depth {
-		if len(c.priorities) < mostPriorities {
-			c.priorities[priority] = struct{}{}
-		}
-		if _, listed := c.priorities[priority]; !listed {
-			values.add(desc, float64(depth), c.name, c.name, otherPriorities)
-		}
+		values.add(desc, float64(depth), c.name, c.name, strconv.Itoa(priority))
 	}
-	for priority := range c.priorities {
-		values.add(desc, float64(sample.Load.Depth[priority]), c.name, c.name, strconv.Itoa(priority))
+	if sample.Load.OtherDepth > 0 {
+		values.add(desc, float64(sample.Load.OtherDepth), c.name, c.name, otherPriorities)
 	}
 }

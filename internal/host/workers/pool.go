@@ -17,13 +17,13 @@ import (
 	"github.com/sluice/sluice/internal/limiter"
 )
 
-// Pool runs the crews that one queue hires.
+// Pool runs the batches of workers that one queue adds.
 type Pool[K comparable] struct {
 	name    string
 	options controller.TypedOptions[K]
 	base    func() context.Context
 
-	crews sync.WaitGroup
+	batches sync.WaitGroup
 	// life ends when the controller stops.
 	life context.Context
 	stop context.CancelFunc
@@ -52,7 +52,7 @@ func NewPool[K comparable](name string, options controller.TypedOptions[K], base
 }
 
 // lasting is a reconcile's context that ends with the controller, as a stock one does, and not
-// with the crew. Goroutines and watches that a reconcile starts count on that.
+// with the batch. Goroutines and watches that a reconcile starts count on that.
 type lasting struct {
 	context.Context
 	values context.Context
@@ -66,19 +66,19 @@ func (l *lasting) Value(key any) any {
 	return l.values.Value(key)
 }
 
-// Hire starts a crew and returns at once. It must not be called after the queue has shut down.
-func (p *Pool[K]) Hire(crew *limiter.Crew[K]) {
-	p.crews.Go(func() {
-		if err := p.run(crew); err != nil {
+// Grow starts a batch and returns at once. It must not be called after the queue has shut down.
+func (p *Pool[K]) Grow(batch *limiter.WorkerBatch[K]) {
+	p.batches.Go(func() {
+		if err := p.run(batch); err != nil {
 			p.options.Logger.Error(err, "Cannot add workers", "controller", p.name)
 		}
 	})
 }
 
-func (p *Pool[K]) run(crew *limiter.Crew[K]) error {
+func (p *Pool[K]) run(batch *limiter.WorkerBatch[K]) error {
 	options := p.options
-	options.MaxConcurrentReconciles = crew.Size
-	options.NewQueue = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return crew }
+	options.MaxConcurrentReconciles = batch.Size
+	options.NewQueue = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return batch }
 	joined, err := controller.NewTypedUnmanaged(p.name, options)
 	if err != nil {
 		return err
@@ -88,7 +88,7 @@ func (p *Pool[K]) run(crew *limiter.Crew[K]) error {
 	defer cancel()
 	go func() {
 		select {
-		case <-crew.Gone():
+		case <-batch.Gone():
 		case <-p.life.Done():
 		case <-ctx.Done():
 		}
@@ -101,5 +101,5 @@ func (p *Pool[K]) run(crew *limiter.Crew[K]) error {
 // them. It is called once, after the queue has shut down.
 func (p *Pool[K]) Stop() {
 	p.stop()
-	p.crews.Wait()
+	p.batches.Wait()
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter"
 )
 
-func TestAReconcilesContextEndsWithTheControllerAndNotWithItsCrew(t *testing.T) {
+func TestAReconcilesContextEndsWithTheControllerAndNotWithItsBatch(t *testing.T) {
 	series := metrics.NewController("operator", "controller", nil)
 	defer series.Close()
 	synctest.Test(t, func(t *testing.T) {
@@ -28,18 +28,18 @@ func TestAReconcilesContextEndsWithTheControllerAndNotWithItsCrew(t *testing.T) 
 				return reconcile.Result{}, nil
 			}),
 		}, context.Background)
-		var crew *limiter.Crew[string]
+		var batch *limiter.WorkerBatch[string]
 		scheduler := limiter.NewScheduler()
 		queue := limiter.NewQueue(scheduler, limiter.Config[string]{
 			RateLimiter: workqueue.DefaultTypedItemBasedRateLimiter[string](), Observer: series.Observer(), Workers: 1,
-			Hire: func(hired *limiter.Crew[string]) {
-				crew = hired
-				pool.Hire(hired)
+			Grow: func(extra *limiter.WorkerBatch[string]) {
+				batch = extra
+				pool.Grow(extra)
 			},
 		})
 		scheduler.Apply(map[limiter.Tunable]limiter.Limits{queue: {}})
 		queue.Add("for the controller's own worker")
-		queue.Add("for a hired one")
+		queue.Add("for an extra one")
 		key, _ := queue.Get()
 		ctx := <-contexts
 		derived, cancel := context.WithCancel(ctx)
@@ -48,7 +48,7 @@ func TestAReconcilesContextEndsWithTheControllerAndNotWithItsCrew(t *testing.T) 
 
 		g := NewWithT(t)
 		g.Expect(controller.ReconcileIDFromContext(ctx)).NotTo(BeEmpty())
-		<-crew.Gone()
+		<-batch.Gone()
 		time.Sleep(time.Hour)
 		g.Expect(derived.Err()).To(Succeed())
 

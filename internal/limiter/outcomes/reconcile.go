@@ -1,0 +1,73 @@
+package outcomes
+
+import (
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+)
+
+// firstRecheck is the least wait for a cache to show the write that followed an outcome.
+const firstRecheck = 100 * time.Millisecond
+
+// BeginReconcile clears the reasons to reconcile that this start satisfies.
+func (s *Set) BeginReconcile(now clock.Instant) {
+	s.news, s.recheckAt = 0, 0
+	s.round++
+	for s.retries.MinRank() <= now {
+		c := s.retries.Min()
+		c.Retry.Pending = false
+		s.setTimers(c)
+	}
+	for _, c := range s.terminal {
+		c.idleSince = now
+		s.setTimers(c)
+	}
+	s.terminal = nil
+}
+
+// DelayOfReceivedFailure returns the code's delay for a failure that the running reconcile has
+// received, so that returning the call's error does not count twice.
+func (s *Set) DelayOfReceivedFailure() (time.Duration, bool) {
+	for _, c := range s.received {
+		if c.State() == Failed && !c.failure.Terminal {
+			return c.Retry.CodeDelay, true
+		}
+	}
+	return 0, false
+}
+
+// EndReconcile moves on the outcomes that the reconcile received. endedWell means with no error and
+// no Requeue, and conflict that its error was one. It reports whether to reconcile again at once.
+func (s *Set) EndReconcile(endedWell, conflict bool, now clock.Instant) (again bool) {
+	for _, c := range s.received {
+		switch {
+		case c.phase == gone:
+		case c.phase == failed && conflict && !c.failure.Conflict:
+			// The failure has not reached the object's status yet. The reconcile's own backoff brings
+			// the key back; the call's may be long over.
+		case c.State() == Failed:
+			// Only once: a later edit brings its own event, when the cache shows it.
+			again = again || (c.phase == failed && c.receiver.GetGeneration() > c.Generation)
+			c.phase, c.Retry.Pending = reported, !c.failure.Terminal
+		case endedWell:
+			s.settle(c, now)
+		}
+		c.receiver = nil
+		s.setTimers(c)
+	}
+	s.received = nil
+	return again
+}
+
+func (s *Set) settle(c *Call, now clock.Instant) {
+	if c.phase == succeeded {
+		c.phase, c.idleSince, c.writtenVersion = settled, now, c.receiver.GetResourceVersion()
+	}
+	if c.receiver.GetGeneration() > c.Generation {
+		// A predicate may filter the event of the status write, so look again, less and less often.
+		c.askedAgain = true
+		if at := now.Add(max(firstRecheck, now.Sub(c.idleSince))); s.recheckAt == 0 || at < s.recheckAt {
+			s.recheckAt = at
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package slots
+
+import (
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
+)
+
+// Resource is what a slot is for.
+type Resource uint8
+
+// The values of Resource, and their number.
+const (
+	Reconciles Resource = iota
+	Calls
+	Resources
+)
+
+// NoSlots is a cap that lets nothing start. A cap of zero is no cap.
+const NoSlots = -1
+
+// Capacity is how much may run and start.
+type Capacity struct {
+	MaxReconciles int
+	MaxCalls      int
+	Rate          Rate
+}
+
+// Rate is a token bucket for reconcile starts. With no Burst it is no limit, and with a Burst but
+// no PerSecond it lets nothing start.
+type Rate struct {
+	PerSecond float64
+	Burst     int
+}
+
+// Budget is a capacity that is shared by all the queues that name its ID.
+type Budget struct {
+	Capacity
+
+	// ID must differ between a budget that is PerTenant and one that is not.
+	ID string
+	// PerTenant gives each tenant the whole capacity.
+	PerTenant bool
+}
+
+// budget is the state of a Budget: one account for each tenant, or else one for all. A queue keeps
+// its own limits in budgets too, which have no ID.
+type budget struct {
+	Budget
+
+	allocator *Allocator
+	queues    int
+	byTenant  collections.Table[string, *account]
+	// accounts has the same ones. The first staleAccounts of them may have an older capacity.
+	accounts      collections.List[*account]
+	staleAccounts int
+	staleLink     collections.Link[*budget]
+}
+
+// account is one tenant's use of a budget, or everybody's.
+type account struct {
+	gates          [Resources]gate
+	throttledUntil clock.Instant
+
+	budget *budget
+	tenant string
+	// users counts the queues and groups that are under its gates.
+	users int
+	link  collections.Link[*account]
+	timer int32
+}
+
+// joinBudget returns the budget with the ID, which it makes or changes to match.
+func (a *Allocator) joinBudget(spec Budget) *budget {
+	b := a.budgets.Get(spec.ID)
+	if b == nil {
+		b = &budget{Budget: spec, allocator: a}
+		a.budgets.Put(spec.ID, b)
+	}
+	b.queues++
+	b.setCapacity(spec.Capacity)
+	return b
+}
+
+func (a *Allocator) leaveBudget(b *budget) {
+	if b.queues--; b.queues == 0 {
+		a.budgets.Remove(b.ID)
+	}
+}
+
+// setCapacity changes one account at once, and leaves any others to Step.
+func (b *budget) setCapacity(capacity Capacity) {
+	if b.Capacity != capacity {
+		b.Capacity, b.staleAccounts = capacity, b.accounts.Len()
+		b.allocator.staleBudgets.PushBack(&b.staleLink, b)
+		b.updateNextAccount()
+	}
+}
+
+func (b *budget) updateNextAccount() {
+	if b.accounts.Len() > 0 {
+		b.accounts.Rotate().update()
+	}
+	if b.staleAccounts--; b.staleAccounts <= 0 {
+		b.allocator.staleBudgets.Remove(&b.staleLink)
+	}
+}
+
+// update brings the gates in line with the budget's capacity.
+func (c *account) update() {
+	b := c.budget
+	c.gates[Reconciles].setLimit(b.MaxReconciles)
+	c.gates[Reconciles].setRate(b.Rate, b.allocator.Now)
+	c.gates[Calls].setLimit(b.MaxCalls)
+	for r := range c.gates {
+		b.allocator.markOpened(&c.gates[r])
+	}
+}
+
+// open returns the account that a tenant draws on. Each call needs a call of close.
+func (b *budget) open(tenant string) *account {
+	if !b.PerTenant {
+		tenant = ""
+	}
+	c := b.byTenant.Get(tenant)
+	if c == nil {
+		c = &account{budget: b, tenant: tenant}
+		c.gates[Reconciles].account, c.gates[Calls].account = c, c
+		c.update()
+		b.byTenant.Put(tenant, c)
+		b.accounts.PushBack(&c.link, c)
+	}
+	b.allocator.unusedAccounts.Remove(&c.timer)
+	c.users++
+	return c
+}
+
+func (c *account) close() {
+	if c.users--; c.users == 0 {
+		c.budget.allocator.dropWhenFresh(c)
+	}
+}
+
+// dropWhenFresh drops an unused account, but not while it is throttled or short of tokens: a tenant
+// must not escape either by having no keys for a moment.
+func (a *Allocator) dropWhenFresh(c *account) {
+	freshAt, b := c.throttledUntil, c.budget
+	if g := &c.gates[Reconciles]; g.tokens != nil {
+		freshAt = max(freshAt, g.hasTokensAt(g.tokens.Burst(), a.Now))
+	}
+	if freshAt > a.Now && b.queues > 0 {
+		a.unusedAccounts.Put(&c.timer, c, freshAt, 0)
+		return
+	}
+	a.unusedAccounts.Remove(&c.timer)
+	b.byTenant.Remove(c.tenant)
+	b.accounts.Remove(&c.link)
+}

@@ -1,0 +1,192 @@
+package limiter
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// idleWorkerLife is how long an extra worker is kept without work, at least.
+const idleWorkerLife = 30 * time.Second
+
+// workers is a queue's record of the goroutines that call Get.
+type workers[K comparable] struct {
+	// size counts the workers that live or are being started, and extra those that belong to a batch.
+	size, extra int
+	// present is true once a worker has asked for a key. Until then the caches are still syncing.
+	present bool
+	// idle is a stack, so that the same few workers stay busy and the others can go.
+	idle []*worker[K]
+	// busy is in the order of the starts. startSum adds up their times, and may wrap around.
+	busy     collections.List[*worker[K]]
+	startSum clock.Instant
+	// unused saves each reconcile an allocation.
+	unused      []*worker[K]
+	shrinkAlarm alarm
+}
+
+// worker is one call of Get, and then the reconcile that follows it.
+type worker[K comparable] struct {
+	// batch is nil for the controller's own workers, which stay until the queue shuts down.
+	batch     *WorkerBatch[K]
+	idleSince clock.Instant
+
+	// assigned is done once the worker has a key, or is to leave. It then reads the next three fields
+	// without the lock.
+	assigned sync.WaitGroup
+	// entry is nil if the worker is to leave.
+	entry    *entry[K]
+	priority int
+	waited   time.Duration
+
+	link collections.Link[*worker[K]]
+	// early is true if the reconcile began before its backoff was over.
+	early  bool
+	result Result
+}
+
+// WorkerBatch is the queue as a batch of extra workers sees it. Get tells a worker to leave when the
+// queue shuts down, or when it has not been needed for a while.
+type WorkerBatch[K comparable] struct {
+	*Queue[K]
+
+	// Size is the number of workers to start.
+	Size      int
+	remaining int
+	gone      chan struct{}
+}
+
+// Gone is closed when the last of the batch has been told to leave.
+func (b *WorkerBatch[K]) Gone() <-chan struct{} { return b.gone }
+
+// GetWithPriority is Queue.GetWithPriority for one of the batch.
+func (b *WorkerBatch[K]) GetWithPriority() (key K, priority int, shutdown bool) { return b.get(b) }
+
+// ShutDown does nothing: a batch comes and goes while the queue runs on.
+func (*WorkerBatch[K]) ShutDown() {}
+
+// Get is GetWithPriority without the priority.
+func (q *Queue[K]) Get() (key K, shutdown bool) {
+	key, _, shutdown = q.get(nil)
+	return key, shutdown
+}
+
+// GetWithPriority waits until a key may start, or the queue shuts down.
+func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
+	return q.get(nil)
+}
+
+// get is called without the lock.
+func (q *Queue[K]) get(batch *WorkerBatch[K]) (key K, priority int, shutdown bool) {
+	q.scheduler.lock()
+	w := q.workers.addIdle(batch, q.scheduler.now)
+	if q.shutDown {
+		q.workers.stopIdle(func(*worker[K]) bool { return true })
+	}
+	q.unlock()
+
+	if w.assigned.Wait(); w.entry == nil {
+		return key, 0, true
+	}
+	q.config.Observer.Started(w.waited)
+	return w.entry.key, w.priority, false
+}
+
+// offerWorkers tells package slots whether a key could start, and adds workers if all are busy.
+func (q *Queue[K]) offerWorkers() {
+	ws, mayStart := &q.workers, q.halted() == notWaiting
+	q.slots.SetEnabled(mayStart && len(ws.idle) > 0)
+	if mayStart && ws.size <= ws.busy.Len() && ws.present && q.config.Grow != nil {
+		// At most double, since short work may be gone before the new workers arrive.
+		if size := min(q.slots.WorkersWanted(), max(ws.size, 1)); size > 0 {
+			q.grow(size)
+		}
+	}
+}
+
+func (q *Queue[K]) grow(size int) {
+	q.workers.size += size
+	q.workers.extra += size
+	q.workers.shrinkAlarm.set(q.scheduler, q.scheduler.now.Add(idleWorkerLife))
+	q.config.Grow(&WorkerBatch[K]{Queue: q, Size: size, remaining: size, gone: make(chan struct{})})
+}
+
+// shrink stops the extra workers that have been idle for long.
+func (q *Queue[K]) shrink() {
+	ws, now := &q.workers, q.scheduler.now
+	var spare *worker[K]
+	if n := len(ws.idle); n > 0 && q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) > 0 {
+		// Without an idle worker the queue would miss its turn at a gate.
+		spare = ws.idle[n-1]
+	}
+	ws.stopIdle(func(w *worker[K]) bool {
+		return w.batch != nil && w != spare && now.Sub(w.idleSince) >= idleWorkerLife
+	})
+	ws.unused = nil
+	if ws.extra > 0 && !q.shutDown {
+		ws.shrinkAlarm.set(q.scheduler, now.Add(idleWorkerLife))
+	}
+	q.offerWorkers()
+}
+
+func (ws *workers[K]) addIdle(batch *WorkerBatch[K], now clock.Instant) *worker[K] {
+	w := pop(&ws.unused)
+	if w == nil {
+		w = new(worker[K])
+	}
+	w.batch, w.idleSince = batch, now
+	w.assigned.Add(1)
+	ws.idle, ws.present = append(ws.idle, w), true
+	return w
+}
+
+// assign gives a key that is due to an idle worker.
+func (ws *workers[K]) assign(e *entry[K], now clock.Instant) *worker[K] {
+	w := pop(&ws.idle)
+	w.entry, w.priority, w.waited = e, e.priority, now.Sub(e.dueSince)
+	ws.busy.PushBack(&w.link, w)
+	ws.startSum += now
+	return w
+}
+
+// release is for a worker whose reconcile has ended.
+func (ws *workers[K]) release(w *worker[K]) {
+	ws.busy.Remove(&w.link)
+	ws.startSum -= w.entry.startedAt
+	*w = worker[K]{}
+	ws.unused = append(ws.unused, w)
+}
+
+func (ws *workers[K]) stopIdle(unneeded func(*worker[K]) bool) {
+	ws.idle = slices.DeleteFunc(ws.idle, func(w *worker[K]) bool {
+		if !unneeded(w) {
+			return false
+		}
+		ws.lose(w.batch)
+		w.assigned.Done()
+		return true
+	})
+}
+
+// lose is for a worker that will not call Get again.
+func (ws *workers[K]) lose(batch *WorkerBatch[K]) {
+	ws.size--
+	if batch != nil {
+		ws.extra--
+		if batch.remaining--; batch.remaining == 0 {
+			close(batch.gone)
+		}
+	}
+}
+
+// pop returns nil from an empty stack.
+func pop[T any](stack *[]*T) (top *T) {
+	if last := len(*stack) - 1; last >= 0 {
+		top, (*stack)[last], *stack = (*stack)[last], nil, (*stack)[:last]
+	}
+	return top
+}
