@@ -59,7 +59,7 @@ func (s *selection) targetFor(g *governed) v1alpha1.Target {
 
 // priorityFlag returns the flag that an override of the target needs to beat a policy, or "".
 func (s *selection) priorityFlag(target v1alpha1.Target, rival *policy.Policy) string {
-	isThatOverride := func(o override) bool { return o.Policy == rival && o.Spec.Target == target }
+	isThatOverride := func(o override) bool { return o.Policy == rival && policy.KeyOf(o.Spec.Target) == policy.KeyOf(target) }
 	if rival == nil || rival.Spec.Priority < overridePriority || rival.Spec.Priority == math.MaxInt32 || slices.ContainsFunc(s.overrides(), isThatOverride) {
 		return ""
 	}

@@ -4,96 +4,72 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 // await returns when every live matching process reports the plan's steps. It reads reports and
-// not the policy's status, which only a running operator writes.
+// not the policy's status, which only a running Sluice operator writes.
 func (a *app) await(ctx context.Context, s *selection, p *plan, timeout time.Duration) error {
 	if timeout > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, timeout)
 		defer cancel()
 	}
-	var behind []string
-	err := s.cluster.watchReports(ctx, func(reports []v1alpha1.ConcurrencyReport) (bool, error) {
-		now := newState(nil, reports, a.clock.Now())
-		var processes []*v1alpha1.ConcurrencyReport
-		for _, g := range now.controllers(s.target) {
-			if err := p.refusalBy(g); err != nil {
-				return false, fmt.Errorf("the change is stored, but %s %w", processName(g.process), err)
-			}
-			processes = appendNew(processes, g.process)
+	var pending string
+	err := s.cluster.watchReports(ctx, func(all []*reports.Stored) (bool, error) {
+		// Another policy may have changed too, and the processes go by the present ones.
+		policies, err := s.cluster.listPolicies(ctx)
+		if err != nil {
+			return false, err
 		}
-		behind = nil
-		for _, process := range processes {
-			if !p.takenBy(process, now.now) {
-				behind = append(behind, fmt.Sprintf("%s (%s, heard %s ago)",
-					processName(process), process.Spec.PolicyWatch.State, now.silenceOf(process)))
-			}
+		now := newState(policies, all, a.clock.Now())
+		if pending, err = p.progress(now, s.target); err != nil || pending != "" {
+			return false, err
 		}
-		if len(processes) == 0 {
+		if processes := now.processes(s.target); len(processes) == 0 {
 			a.out.warn("no live process matches, so none has confirmed the change")
-		} else if len(behind) == 0 {
+		} else {
 			a.out.line("Enforced by %s.", count(len(processes), "process", "processes"))
 		}
-		return len(behind) == 0, nil
+		return true, nil
 	})
 	switch {
-	case !errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, context.Canceled):
+	case err == nil || ctx.Err() == nil:
 		return err
-	case len(behind) == 0:
+	case pending == "":
 		return errors.New("the change is stored, but no report could be read in time; check it with kubectl sluice explain")
 	}
-	return fmt.Errorf("the change is stored, but not yet enforced by %s; run kubectl sluice doctor. "+
-		"A process that was killed stops counting after %v minutes", someOf(behind), maxSilence.Minutes())
+	return fmt.Errorf("the change is stored, but not yet in force (%s): %s A process that was killed stops counting after %v minutes",
+		v1alpha1.ReasonPending, pending, maxSilence.Minutes())
 }
 
-func (p *plan) takenBy(process *v1alpha1.ConcurrencyReport, now time.Time) bool {
-	for _, step := range p.steps {
-		if step.next == nil || step.next.Expired(now) {
-			if applied(process, v1alpha1.PolicyVersion{UID: step.old.UID}) != nil {
-				return false
+// progress says what the plan still waits for, in whole sentences, or returns "". The error says why
+// what was asked will never be in force.
+func (p *plan) progress(s *state, target v1alpha1.Target) (pending string, err error) {
+	verdicts := enforcement.Evaluate(s.policies, s.live, s.now)
+	for i, step := range p.steps {
+		name := step.old.Name
+		if step.next == nil || step.next.Expired(s.now) {
+			for _, process := range s.processes(target) {
+				if enforcement.StillApplies(process, name) {
+					return fmt.Sprintf("%s (%s, heard %s ago) still applies %s. If this lasts, run kubectl sluice doctor.",
+						processName(process), process.Spec.PolicyWatch.State, s.silenceOf(process), sourceName(name)), nil
+				}
 			}
-		} else if applied(process, step.next.PolicyVersion) == nil || shrinking(process, step.next.Name) {
-			return false
+			continue
+		}
+		switch verdict, asked := verdicts[s.policyNamed(name)], i == 0 && len(p.asked) > 0; {
+		case verdict == nil:
+			return "", fmt.Errorf("the change was stored, but %s has been deleted since", sourceName(name))
+		case asked && (verdict.Reason == v1alpha1.ReasonUnsupported || verdict.Reason == v1alpha1.ReasonOverridden):
+			return "", fmt.Errorf("the change is stored, but not in force (%s): %s", verdict.Reason, verdict.Message())
+		case verdict.Pending:
+			return verdict.Message(), nil
 		}
 	}
-	return true
-}
-
-// shrinking reports whether the process still has its share of a higher sum than the policy's.
-func shrinking(process *v1alpha1.ConcurrencyReport, policyName string) bool {
-	return slices.ContainsFunc(process.Spec.ClusterBudgets.Claims, func(claim v1alpha1.BudgetClaim) bool {
-		return claim.Policy == policyName && claim.State == v1alpha1.ClaimShrinking
-	})
-}
-
-// refusalBy says why a controller will never enforce what was asked, as words that follow its process's name.
-func (p *plan) refusalBy(g *governed) error {
-	if len(p.asked) == 0 {
-		return nil
-	}
-	version := p.steps[0].next.PolicyVersion
-	for _, skipped := range g.process.Spec.SkippedPolicies {
-		if skipped.PolicyVersion == version {
-			return fmt.Errorf("skips it: %s", skipped.Message)
-		}
-	}
-	entry := applied(g.process, version)
-	if entry == nil {
-		return nil
-	}
-	if len(entry.UnknownSettings) > 0 {
-		return fmt.Errorf("does not know %s; build it with a newer Sluice", someOf(entry.UnknownSettings))
-	}
-	for _, unsupported := range g.report.Unsupported {
-		if slices.Contains(p.asked, unsupported.Setting) {
-			return fmt.Errorf("cannot use %s in controller %s: %s", unsupported.Setting, g.Name, unsupported.Message)
-		}
-	}
-	return nil
+	return "", nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -24,16 +25,18 @@ func (v sourcedValue) String() string {
 	return fmt.Sprintf("%s (%s)", cmp.Or(v.Value, absent), sourceName(v.Policy))
 }
 
-// outcome is what the rules make of one limit or one budget.
+// outcome is what the rules make of one limit or one budget, or of one setting for some objects.
 type outcome struct {
 	sourcedValue
 
-	// label is the limit's name, or the budget's scope and target.
-	label    string
+	// label is the limit's name, with the target unless it is the controller's own limit.
+	label string
+	// objects is nil unless the outcome is for some objects.
+	objects  *v1alpha1.ObjectSelector
 	decision policy.Decision
 }
 
-// outcomes lists every limit, set or not, and then the budgets.
+// outcomes lists every limit, set or not, then the budgets, and then what is set for some objects.
 func outcomes(r *policy.Resolution) []outcome {
 	var all []outcome
 	for _, setting := range everyLimit {
@@ -45,22 +48,20 @@ func outcomes(r *policy.Resolution) []outcome {
 		all = append(all, o)
 	}
 	for _, budget := range r.Budgets {
-		o := outcome{label: budgetLabel(budget.Key), decision: budget.Decision}
+		o := outcome{label: fmt.Sprintf("%s budget of %s", budget.Key.Scope, targetLabel(budget.Key.Target)), decision: budget.Decision}
 		o.Value = budgetText(budget.Budget)
 		if budget.Winner != nil {
 			o.Policy = budget.Winner.Name
 		}
 		all = append(all, o)
 	}
-	return all
-}
-
-func budgetLabel(key policy.BudgetKey) string {
-	label := fmt.Sprintf("%s budget of %s", key.Scope, targetArguments(key.Target))
-	if key.Target.Version != "" {
-		label += " at " + key.Target.Version
+	for _, d := range r.ObjectDecisions {
+		all = append(all, outcome{
+			sourcedValue: sourcedValue{textOf(&d.Winner.Spec.Limits, d.Setting), d.Winner.Name},
+			label:        fmt.Sprintf("%s of %s", d.Setting, targetLabel(d.Target)), objects: d.Target.Objects, decision: d.Decision,
+		})
 	}
-	return label
+	return all
 }
 
 func budgetText(budget *v1alpha1.Budget) string {
@@ -126,59 +127,44 @@ func (a *app) printChanges(changes []change) {
 	a.out.table(rows)
 }
 
-// standing is how one policy fares among others, over the controllers that it matches.
-type standing struct {
-	matched bool
-	// won holds the settings that it decides somewhere.
-	won []v1alpha1.Setting
-	// lost and capped name the controllers where it does not get its way.
-	lost   []defeat
-	capped []string
-}
-
-type defeat struct {
-	setting     v1alpha1.Setting
-	winner      *policy.Policy
-	controllers []string
-}
-
-// standingOf judges p, which must be one of the policies.
-func (s *state) standingOf(p *policy.Policy, policies []*policy.Policy) standing {
-	var st standing
+// predict says what p, which must be one of the policies, would decide in the live controllers.
+func (s *state) predict(p *policy.Policy, policies []*policy.Policy) enforcement.Prediction {
+	var controllers []*policy.Controller
 	for _, g := range s.controllers(p.Spec.Target) {
-		st.matched = true
-		r := policy.Resolve(policies, &g.Controller, s.now)
-		for _, o := range outcomes(&r) {
-			switch d := o.decision; {
-			case d.Winner == p:
-				st.won = appendNew(st.won, d.Setting)
-				if r.Caps(d.Setting) {
-					st.capped = appendNew(st.capped, fmt.Sprintf("%s at %d", g, g.Ceiling))
-				}
-			case slices.Contains(d.Losers, p):
-				i := slices.IndexFunc(st.lost, func(l defeat) bool { return l.setting == d.Setting && l.winner == d.Winner })
-				if i < 0 {
-					i, st.lost = len(st.lost), append(st.lost, defeat{setting: d.Setting, winner: d.Winner})
-				}
-				st.lost[i].controllers = appendNew(st.lost[i].controllers, g.String())
-			}
-		}
+		controllers = append(controllers, &g.Controller)
 	}
-	return st
+	return enforcement.Predict(p, policies, controllers, s.now)
 }
 
-func (d *defeat) describe(loser *policy.Policy) string {
-	return fmt.Sprintf("%s decides %s for %s, because it %s",
-		sourceName(d.winner.Name), d.setting, someOf(d.controllers), policy.Advantage(d.winner, loser))
+func describeLoss(loser *policy.Policy, loss *enforcement.Loss) string {
+	var names []string
+	for _, c := range loss.Controllers {
+		names = appendNew(names, controllerName(c))
+	}
+	where := someOf(names)
+	if !policy.CoversObjects(loss.Winner.Spec.Target.Objects, loser.Spec.Target.Objects) {
+		where = "some objects of " + where
+	}
+	return fmt.Sprintf("%s decides %s for %s, because it %s", sourceName(loss.Winner.Name), loss.Setting, where, policy.Advantage(loss.Winner, loser))
 }
 
-func (a *app) warnOfShortfalls(p *policy.Policy, st *standing) {
-	for _, d := range st.lost {
-		a.out.warn("%s", d.describe(p))
+func (a *app) warnOfShortfalls(p *policy.Policy, prediction *enforcement.Prediction) {
+	for _, loss := range prediction.Lost {
+		a.out.warn("%s", describeLoss(p, &loss))
 	}
-	if len(st.capped) > 0 {
-		setting, _ := policy.Concurrency(&p.Spec.Limits)
-		a.out.warn("a ceiling in the code caps %s for %s", setting, someOf(st.capped))
+	var capped, lower []string
+	for _, c := range prediction.Capped {
+		capped = appendNew(capped, fmt.Sprintf("%s at %d", controllerName(c), c.Ceiling))
+	}
+	for _, c := range prediction.Unreachable {
+		lower = appendNew(lower, controllerName(c))
+	}
+	setting, _ := policy.Concurrency(&p.Spec.Limits)
+	if len(capped) > 0 {
+		a.out.warn("a ceiling in the code caps %s for %s", setting, someOf(capped))
+	}
+	if len(lower) > 0 {
+		a.out.warn("%s for some objects never raises a controller's own, which is lower for %s; raise that for the whole kind", setting, someOf(lower))
 	}
 }
 

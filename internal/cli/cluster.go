@@ -16,11 +16,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 const (
@@ -37,10 +38,11 @@ var policyKind = v1alpha1.GroupVersion.WithKind("ConcurrencyPolicy")
 
 // cluster reads and writes the objects that the plugin knows.
 type cluster struct {
-	client.WithWatch
+	client.Client
 
 	// namespace is the only one whose reports count. If empty, all do.
 	namespace string
+	reports   *cache.ListWatch
 }
 
 func (a *app) connect() (*cluster, error) {
@@ -60,17 +62,21 @@ func (a *app) connect() (*cluster, error) {
 	// A fixed mapper saves discovery, which is slow in a cluster that has a thousand CRDs.
 	mapper := meta.NewDefaultRESTMapper(nil)
 	mapper.Add(policyKind, meta.RESTScopeRoot)
-	mapper.Add(v1alpha1.GroupVersion.WithKind("ConcurrencyReport"), meta.RESTScopeNamespace)
 	mapper.Add(admissionv1.SchemeGroupVersion.WithKind("ValidatingWebhookConfiguration"), meta.RESTScopeRoot)
 	mapper.Add(authorizationv1.SchemeGroupVersion.WithKind("SubjectAccessReview"), meta.RESTScopeRoot)
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), meta.RESTScopeNamespace)
 
-	c, err := client.NewWithWatch(config, client.Options{Scheme: scheme, Mapper: mapper})
+	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	return &cluster{WithWatch: c, namespace: *a.config.Namespace}, nil
+	c := &cluster{namespace: *a.config.Namespace}
+	if c.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper}); err != nil {
+		return nil, err
+	}
+	c.reports, err = reports.NewListWatch(config, httpClient, c.namespace)
+	return c, err
 }
 
 // writer writes under the plugin's name, and has unknown fields refused as kubectl does.
@@ -82,18 +88,26 @@ func (c *cluster) writer(dryRun bool) client.Client {
 	return writer
 }
 
-// read takes the state of the cluster. Policies are decoded one by one, so a bad one hides no other.
+// read takes the state of the cluster. Each object is decoded alone, so a bad one hides no other.
 func (c *cluster) read(ctx context.Context, now time.Time) (*state, error) {
+	policies, err := c.listPolicies(ctx)
+	if err != nil {
+		return nil, err
+	}
+	all, err := reports.List(ctx, c.reports)
+	if err != nil {
+		return nil, readError(reportsResource, err)
+	}
+	return newState(policies, all, now), nil
+}
+
+func (c *cluster) listPolicies(ctx context.Context) ([]unstructured.Unstructured, error) {
 	var policies unstructured.UnstructuredList
 	policies.SetGroupVersionKind(policyKind)
 	if err := c.List(ctx, &policies); err != nil {
 		return nil, readError(policiesResource, err)
 	}
-	var reports v1alpha1.ConcurrencyReportList
-	if err := c.List(ctx, &reports, client.InNamespace(c.namespace)); err != nil {
-		return nil, readError(reportsResource, err)
-	}
-	return newState(policies.Items, reports.Items, now), nil
+	return policies.Items, nil
 }
 
 type missingCRDError struct {
@@ -119,7 +133,7 @@ func readError(resource string, err error) error {
 
 // watchReports calls observe with all reports, at the start and after each burst of changes, until
 // it returns true or an error. It also calls it while nothing changes, since reports go silent.
-func (c *cluster) watchReports(ctx context.Context, observe func([]v1alpha1.ConcurrencyReport) (bool, error)) error {
+func (c *cluster) watchReports(ctx context.Context, observe func([]*reports.Stored) (bool, error)) error {
 	const (
 		burst   = 200 * time.Millisecond
 		recheck = 30 * time.Second
@@ -127,7 +141,7 @@ func (c *cluster) watchReports(ctx context.Context, observe func([]v1alpha1.Conc
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 
-	informer := cache.NewSharedInformer(c.reportSource(), &v1alpha1.ConcurrencyReport{}, 0)
+	informer := cache.NewSharedInformer(c.reports, &reports.Stored{}, 0)
 	changed := make(chan struct{}, 1)
 	notify := func(any) {
 		select {
@@ -157,11 +171,11 @@ func (c *cluster) watchReports(ctx context.Context, observe func([]v1alpha1.Conc
 		case <-changed:
 		default:
 		}
-		var reports []v1alpha1.ConcurrencyReport
+		var all []*reports.Stored
 		for _, item := range informer.GetStore().List() {
-			reports = append(reports, *item.(*v1alpha1.ConcurrencyReport))
+			all = append(all, item.(*reports.Stored))
 		}
-		if done, err := observe(reports); done || err != nil {
+		if done, err := observe(all); done || err != nil {
 			return err
 		}
 		select {
@@ -172,19 +186,4 @@ func (c *cluster) watchReports(ctx context.Context, observe func([]v1alpha1.Conc
 		}
 	}
 	return context.Cause(ctx)
-}
-
-func (c *cluster) reportSource() *cache.ListWatch {
-	options := func(raw metav1.ListOptions) *client.ListOptions {
-		return &client.ListOptions{Namespace: c.namespace, Limit: raw.Limit, Continue: raw.Continue, Raw: &raw}
-	}
-	return &cache.ListWatch{
-		ListWithContextFunc: func(ctx context.Context, raw metav1.ListOptions) (runtime.Object, error) {
-			var reports v1alpha1.ConcurrencyReportList
-			return &reports, c.List(ctx, &reports, options(raw))
-		},
-		WatchFuncWithContext: func(ctx context.Context, raw metav1.ListOptions) (watch.Interface, error) {
-			return c.Watch(ctx, &v1alpha1.ConcurrencyReportList{}, options(raw))
-		},
-	}
 }

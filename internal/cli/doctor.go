@@ -10,7 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 
-	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
 )
 
 type verdict string
@@ -120,48 +121,24 @@ func (s *state) policyProblems(partial bool) []problem {
 			cure: "kubectl edit " + sourceName(invalid.name),
 		})
 	}
+	verdicts := enforcement.Evaluate(s.policies, s.live, s.now)
 	for _, p := range s.policies {
-		name := sourceName(p.Name)
-		switch st := s.standingOf(p, s.policies); {
-		case p.Expired(s.now):
+		switch name, v := sourceName(p.Name), verdicts[p]; {
+		case v.InForce:
+		case v.Reason == v1alpha1.ReasonNotAccepted:
 			problems = append(problems, problem{
 				what: fmt.Sprintf("%s expired at %s", name, p.Spec.ExpiresAt.UTC().Format(time.RFC3339)), cure: "kubectl delete " + name, minor: true,
 			})
-		case !st.matched:
+		case v.Reason == v1alpha1.ReasonNoMatchingController:
 			problems = append(problems, problem{
 				what:  name + " matches no governed controller",
 				cure:  "correct its target, or start its operator; " + s.governedKinds(),
 				minor: partial,
 			})
-		case len(st.won) == 0 && len(st.lost) > 0:
-			problems = append(problems, problem{
-				what:  fmt.Sprintf("%s decides nothing: %s", name, st.lost[0].describe(p)),
-				cure:  "remove one of the two, or change a priority",
-				minor: true,
-			})
 		default:
-			problems = append(problems, s.unusableSettings(p)...)
-		}
-	}
-	return problems
-}
-
-func (s *state) unusableSettings(p *policy.Policy) []problem {
-	var problems []problem
-	for _, g := range s.controllers(p.Spec.Target) {
-		if entry := applied(g.process, p.PolicyVersion); entry != nil && len(entry.UnknownSettings) > 0 {
-			problems = appendNew(problems, problem{
-				what: fmt.Sprintf("%s sets %s, which %s does not know", sourceName(p.Name), someOf(entry.UnknownSettings), g.Operator),
-				cure: "build that operator with a newer Sluice",
+			problems = append(problems, problem{
+				what: fmt.Sprintf("%s is not in force (%s): %s", name, v.Reason, v.What), cure: v.Fix, minor: v.Reason != v1alpha1.ReasonUnsupported,
 			})
-		}
-		for _, unsupported := range g.report.Unsupported {
-			if g.sourceOf(unsupported.Setting) == p.Name {
-				problems = appendNew(problems, problem{
-					what: fmt.Sprintf("%s sets %s, which cannot work in %s", sourceName(p.Name), unsupported.Setting, g),
-					cure: unsupported.Message,
-				})
-			}
 		}
 	}
 	return problems

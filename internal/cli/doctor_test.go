@@ -53,16 +53,24 @@ Processes   failed    default/aws-0 cannot read policies (Forbidden)
 Processes   failed    default/aws-0 has no share of cpolicy/account (NoAnswer), and runs one at a time
                       cure: get the Sluice operator running, or remove the Cluster budget
 Work        ok        no controller mostly fails or hangs
-Policies    warning   cpolicy/beaten decides nothing: cpolicy/buckets decides maxConcurrentReconciles for aws/bucket, because it has a higher priority
-                      cure: remove one of the two, or change a priority
-Policies    failed    cpolicy/buckets sets tenancy, which cannot work in aws/bucket
-                      cure: pass WithTenant
+Policies    warning   cpolicy/beaten is not in force (Overridden): Matches 1 controller but decides nothing. It is overridden by "buckets" (maxConcurrentReconciles), which has a higher priority
+                      cure: If it should win, raise its spec.priority, or remove those settings there
+Policies    failed    cpolicy/buckets is not in force (Unsupported): tenancy cannot work in controller "bucket" of operator "aws": pass WithTenant
+                      cure: Fix that, remove the setting, or narrow the target
 Policies    warning   cpolicy/old expired at 2029-01-01T00:00:00Z
                       cure: kubectl delete cpolicy/old
 Policies    failed    cpolicy/typo matches no governed controller
                       cure: correct its target, or start its operator; kubectl sluice top lists what is governed: Bucket.s3.cloud.test
 `))
 		Expect(p.errOut).To(Equal("\nerror: found 4 faults; the cure is printed with each\n"))
+	})
+
+	It("finds a Tenant budget that a controller cannot keep", func(ctx context.Context) {
+		store(ctx, "teams", onBuckets+"budget: {scope: Tenant, maxConcurrentReconciles: 1}")
+		aws := process("aws-0", "aws", buckets())
+		aws.Spec.Controllers[0].Unsupported = []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingBudget, Message: "use reconcile.Request"}}
+		report(ctx, aws)
+		Expect(fails(ctx, "doctor").out).To(ContainSubstring("cpolicy/teams is not in force (Unsupported): budget cannot work"))
 	})
 
 	It("fails when an installed operator is down and its webhook lets a mistake through", func(ctx context.Context) {

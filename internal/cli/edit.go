@@ -39,6 +39,8 @@ type editOptions struct {
 
 func (a *app) addEditFlags(command *cobra.Command, options *editOptions) {
 	a.addSelector(command, &options.selector)
+	addNamespaceFlag(command, &options.selector)
+	addLabelFlag(command, &options.selector)
 	flags := command.Flags()
 	options.dryRun = dryRunNone
 	flags.VarPF(oneOf(&options.dryRun, dryRunServer, dryRunClient, dryRunNone), "dry-run", "",
@@ -127,6 +129,9 @@ func (a *app) edit(ctx context.Context, args []string, options *editOptions, pla
 		if s, err = a.selectTarget(ctx, args, options.selector); err != nil {
 			return err
 		}
+		if err := s.keepToNamespace(); err != nil {
+			return err
+		}
 		if p, err = planFor(s); err != nil {
 			return err
 		}
@@ -150,6 +155,18 @@ func (a *app) edit(ctx context.Context, args []string, options *editOptions, pla
 	return a.await(ctx, s, p, options.timeout)
 }
 
+// keepToNamespace narrows the target to the installations whose reports were read, so that a command
+// changes no other than it shows.
+func (s *selection) keepToNamespace() error {
+	switch namespace, named := s.cluster.namespace, s.target.OperatorNamespace; {
+	case named == "":
+		s.target.OperatorNamespace = namespace
+	case namespace != "" && namespace != named:
+		return fmt.Errorf("that policy is for operators in namespace %s; leave out -n", named)
+	}
+	return nil
+}
+
 // check refuses a plan that is invalid or would have no effect.
 func (s *selection) check(p *plan, options *editOptions) error {
 	for _, step := range p.steps {
@@ -164,22 +181,23 @@ func (s *selection) check(p *plan, options *editOptions) error {
 		return nil
 	}
 	next := p.steps[0].next
-	st := s.standingOf(next, p.appliedTo(s.policies))
-	if !st.matched && options.wait {
+	prediction := s.predict(next, p.appliedTo(s.policies))
+	if !prediction.Matched && options.wait {
 		return fmt.Errorf("%w. To store it for an operator that is not running, add --wait=false", s.noController())
 	}
-	if !st.matched {
+	if !prediction.Matched {
 		p.warn("%s", s.noController())
 	}
-	for _, d := range st.lost {
-		if !slices.Contains(p.asked, d.setting) || slices.Contains(st.won, d.setting) {
+	for _, loss := range prediction.Lost {
+		isLost := func(setting v1alpha1.Setting) bool { return policy.SameSetting(setting, loss.Setting) }
+		if !slices.ContainsFunc(p.asked, isLost) || slices.ContainsFunc(prediction.Won, isLost) {
 			continue
 		}
-		cure := "change that policy"
-		if priority := d.winner.Spec.Priority; priority < math.MaxInt32 {
-			cure += fmt.Sprintf(", or add --priority %d", priority+1)
+		fix := "change that policy"
+		if priority := loss.Winner.Spec.Priority; priority < math.MaxInt32 {
+			fix += fmt.Sprintf(", or add --priority %d", priority+1)
 		}
-		return fmt.Errorf("nothing was changed: %s; %s", d.describe(next), cure)
+		return fmt.Errorf("nothing was changed: %s; %s", describeLoss(next, &loss), fix)
 	}
 	return nil
 }
@@ -226,42 +244,4 @@ func (o override) manifest(spec v1alpha1.ConcurrencyPolicySpec) *v1alpha1.Concur
 	}
 	object.SetGroupVersionKind(policyKind)
 	return object
-}
-
-// manifestList is a List that kubectl apply takes.
-type manifestList struct {
-	metav1.TypeMeta `json:",inline"`
-
-	Items []*v1alpha1.ConcurrencyPolicy `json:"items"`
-}
-
-func (a *app) printPlan(s *selection, p *plan, dryRun bool) error {
-	written := manifestList{metav1.TypeMeta{APIVersion: "v1", Kind: "List"}, []*v1alpha1.ConcurrencyPolicy{}}
-	for _, step := range p.steps {
-		text := string(deleted)
-		if step.next != nil {
-			written.Items = append(written.Items, step.old.manifest(step.next.Spec))
-			text = string(s.actionOn(step.next)) + ", with no expiry"
-			if step.next.Spec.ExpiresAt != nil {
-				text = string(s.actionOn(step.next)) + ", " + s.until(step.next)
-			}
-		}
-		if dryRun {
-			text += " (dry run)"
-		}
-		a.out.line("%s %s", sourceName(step.old.Name), text)
-	}
-	after := p.appliedTo(s.policies)
-	a.printChanges(s.changes(after, s.target))
-	for _, note := range p.notes {
-		a.out.line("%s", note)
-	}
-	if len(p.asked) > 0 {
-		st := s.standingOf(p.steps[0].next, after)
-		a.warnOfShortfalls(p.steps[0].next, &st)
-	}
-	for _, warning := range p.warnings {
-		a.out.warn("%s", warning)
-	}
-	return a.out.document(written)
 }

@@ -69,6 +69,7 @@ var _ = Describe("changing limits", func() {
 			Consistently(set.exit, time.Second).ShouldNot(Receive())
 			report(ctx, standby)
 			Expect(set.ends(0)).To(Equal(printed{`
+This covers all Bucket.s3.cloud.test objects, for every operator wherever it is installed.
 cpolicy/override-bucket-limits-db57 created, until 2030-01-01T12:30:00Z (30m from now)
 OPERATOR   CONTROLLER   SETTING                   BEFORE            AFTER
 aws        bucket       maxConcurrentReconciles   4 (cpolicy/git)   8 (cpolicy/override-bucket-limits-db57)
@@ -88,7 +89,7 @@ Enforced by 2 processes.
 			aws.Spec.Controllers[0].Unsupported = []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingAPIRateLimit, Message: "call LimitAPICalls"}}
 			report(ctx, aws)
 			Expect(set.ends(1).errOut).To(Equal(`
-error: the change is stored, but default/aws-0 cannot use apiRateLimit in controller bucket: call LimitAPICalls
+error: the change is stored, but not in force (Unsupported): apiRateLimit cannot work in controller "bucket" of operator "aws": call LimitAPICalls. Fix that, remove the setting, or narrow the target.
 `))
 		})
 
@@ -96,10 +97,12 @@ error: the change is stored, but default/aws-0 cannot use apiRateLimit in contro
 			change(ctx, `set buckets --max-concurrent-reconciles 8 --max-in-flight-async 20 --async-timeout 1h --async-when-full holdqueue
 				--backoff-base-delay 1s --backoff-max-delay 1m --backoff-jitter-percent 0 --backoff-quiet-retries 5 --backoff-quiet-conflicts
 				--backoff-interrupted-by SpecChange --debounce 2s,30s --min-interval 0s --rate-limit 50/m,100 --api-rate-limit 9
-				--adaptive=2 --tenancy Label=team`)
+				--adaptive=2 --tenancy Label=team --reconcile-timeout 2m --polling 10m,10% --backoff-retry-rate 10,100 --backoff-max-retry-after 10m`)
 			Expect(overrides(ctx)).To(ConsistOf(MatchYAML(`{
   maxConcurrentReconciles: 8, maxInFlightAsync: 20, async: {timeout: 1h, whenFull: HoldQueue},
-  backoff: {baseDelay: 1s, maxDelay: 1m, jitterPercent: 0, quietRetries: 5, quietConflicts: true, interruptedBy: SpecChange},
+  backoff: {baseDelay: 1s, maxDelay: 1m, jitterPercent: 0, quietRetries: 5, quietConflicts: true, interruptedBy: SpecChange,
+    retryRate: {count: 10, burst: 100}, maxRetryAfter: 10m},
+  reconcileTimeout: 2m, polling: {interval: 10m, jitterPercent: 10},
   debounce: {quietPeriod: 2s, maxWait: 30s}, minInterval: 0s, rateLimit: {count: 50, per: 1m, burst: 100}, apiRateLimit: {count: 9},
   adaptive: {minConcurrency: 2}, tenancy: {by: Label, label: team}}`)))
 		})
@@ -169,6 +172,21 @@ Warning: a budget of 5 reconciles, 2 per 1s also applies; to raise it, use kubec
 			Expect(set.ends(0).errOut).To(ContainSubstring("a Cluster budget needs the Sluice operator"))
 		})
 
+		It("does not call a cluster budget enforced while a process has no answer about its share", func(ctx context.Context) {
+			const set = "set buckets --budget Cluster --max-in-flight-async 2"
+			change(ctx, set)
+			aws.Spec.ClusterBudgets.Claims = []v1alpha1.BudgetClaim{{Policy: storedPolicies(ctx)[1].Name, State: v1alpha1.ClaimNoAnswer}}
+			report(ctx, aws)
+			Eventually(func() string { return fails(ctx, set+" --timeout 1s").errOut }).Should(MatchRegexp(`\(Pending\): .* no share of the budget \(NoAnswer\)`))
+		})
+
+		It("warns of a ceiling over its own value, and not over the code's", func(ctx context.Context) {
+			aws.Spec.Controllers[0].Ceiling, aws.Spec.Controllers[0].Defaults.MaxConcurrentReconciles = 5, ptr.To[int32](6)
+			report(ctx, aws)
+			Expect(change(ctx, "set buckets --max-concurrent-reconciles 6").errOut).To(ContainSubstring("caps maxConcurrentReconciles for aws/bucket at 5"))
+			Expect(change(ctx, "set buckets --from-code maxConcurrentReconciles").errOut).To(Equal("\n"))
+		})
+
 		It("starts from the budget in an operator's code", func(ctx context.Context) {
 			aws.Spec.Budgets = []v1alpha1.BudgetReport{{Scope: v1alpha1.ScopeProcess}}
 			aws.Spec.Budgets[0].Limits.MaxInFlightAsync = ptr.To[int32](7)
@@ -203,6 +221,7 @@ Warning: a budget of 5 reconciles, 2 per 1s also applies; to raise it, use kubec
 			Consistently(unset.exit, time.Second).ShouldNot(Receive())
 			report(ctx, aws)
 			Expect(unset.ends(0)).To(Equal(printed{`
+This covers all Bucket.s3.cloud.test objects, for every operator wherever it is installed.
 cpolicy/override-bucket-limits-db57 deleted
 cpolicy/override-bucket-process-budget-db57 deleted
 OPERATOR   CONTROLLER   SETTING                                  BEFORE                                                   AFTER

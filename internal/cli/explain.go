@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"reflect"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli/diagnosis"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -23,11 +25,12 @@ func (a *app) explainCommand() *cobra.Command {
 		files resource.FilenameOptions
 	)
 	command := &cobra.Command{
-		Use:   "explain (KIND | -f FILE [KIND])",
+		Use:   "explain (KIND[/NAME] | -f FILE [KIND])",
 		Short: "Show where each limit comes from, or what a file would change",
 		Long: "Show each limit in force, the policy that it comes from, and those that lost and why.\n" +
+			"With KIND/NAME, show which policies cover that object, and whether it is paused.\n" +
 			"With -f or -k, show what kubectl apply would change, and change nothing.\n\n" + kindHelp,
-		Example: "  kubectl sluice explain buckets\n  kubectl sluice explain -f policy.yaml",
+		Example: "  kubectl sluice explain buckets\n  kubectl sluice explain buckets/logs --in-namespace shop\n  kubectl sluice explain -f policy.yaml",
 		Args:    arguments(0, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			preview := len(files.Filenames) > 0 || files.Kustomize != ""
@@ -40,11 +43,18 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			case preview:
 				return a.preview(command.Context(), s, &files)
+			case s.target.Objects == nil || isPolicyResource(path.Dir(args[0])):
+				return a.explain(s, nil)
 			}
-			return a.explain(s)
+			object, err := a.findObject(command.Context(), s.target)
+			if err != nil {
+				return err
+			}
+			return a.explain(s, object)
 		},
 	}
 	a.addSelector(command, &sel)
+	addNamespaceFlag(command, &sel)
 	flags := command.Flags()
 	flags.StringSliceVarP(&files.Filenames, "filename", "f", nil, "A file or folder of policies, or - for standard input")
 	flags.StringVarP(&files.Kustomize, "kustomize", "k", "", "A folder with a kustomization")
@@ -61,6 +71,7 @@ type explanation struct {
 	Operator   string                 `json:"operator"`
 	Controller string                 `json:"controller"`
 	Kind       string                 `json:"kind"`
+	Object     string                 `json:"object,omitempty"`
 	Reports    []string               `json:"reports"`
 	Limits     []explainedLimit       `json:"limits"`
 	Waiting    []v1alpha1.WaitingKeys `json:"waiting,omitempty"`
@@ -86,10 +97,11 @@ type loser struct {
 	Reason string `json:"reason"`
 }
 
-func (a *app) explain(s *selection) error {
+// explain shows all that applies to the selected controllers or, if object is not nil, to that object.
+func (a *app) explain(s *selection, object *policy.Object) error {
 	var result explainResult
 	for _, g := range s.controllers(s.target) {
-		e := s.explanationOf(g)
+		e := s.explanationOf(g, object)
 		i := slices.IndexFunc(result.Controllers, e.agreesWith)
 		if i < 0 {
 			i, result.Controllers = len(result.Controllers), append(result.Controllers, e)
@@ -113,18 +125,21 @@ func (a *app) explain(s *selection) error {
 
 // explanationOf takes what is in force from the report, which may lag behind the stored policies,
 // and only the reasons from the rules.
-func (s *state) explanationOf(g *governed) *explanation {
+func (s *state) explanationOf(g *governed, object *policy.Object) *explanation {
 	e := &explanation{Operator: g.Operator, Controller: g.Name, Kind: kindName(g.Kind.Group, g.Kind.Kind)}
 	var taken []*policy.Policy
 	for _, p := range s.policies {
-		if !policy.Matches(&p.Spec.Target, &g.Controller) {
+		if !policy.Matches(&p.Spec.Target, &g.Controller) || (object != nil && !policy.Selects(p.Spec.Target.Objects, *object)) {
 			continue
 		}
-		switch entry := applied(g.process, p.PolicyVersion); {
+		entry, refusal := enforcement.Applied(g.process, p.PolicyVersion), enforcement.UnsupportedTarget(g.report, p)
+		switch {
 		case p.Expired(s.now):
 			e.note("%s expired at %s.", sourceName(p.Name), p.Spec.ExpiresAt.UTC().Format(time.RFC3339))
 		case entry == nil:
 			e.note("%s is not applied yet at generation %d.", sourceName(p.Name), p.Generation)
+		case refusal != nil:
+			e.note("%s does nothing, because %s is unsupported: %s.", sourceName(p.Name), refusal.Setting, strings.TrimSuffix(refusal.Message, "."))
 		default:
 			taken = append(taken, p)
 			if len(entry.UnknownSettings) > 0 {
@@ -137,11 +152,11 @@ func (s *state) explanationOf(g *governed) *explanation {
 	abridged := g.process.Spec.Abridged && g.report.Limits.Limits == v1alpha1.Limits{}
 	for _, o := range outcomes(&r) {
 		limit := explainedLimit{Setting: o.label, sourcedValue: o.sourcedValue}
-		if setting := o.decision.Setting; setting != v1alpha1.SettingBudget && !abridged {
+		if setting := o.decision.Setting; setting != v1alpha1.SettingBudget && o.objects == nil && !abridged {
 			limit.sourcedValue = sourcedValue{textOf(&g.report.Limits.Limits, setting), g.sourceOf(setting)}
 		}
 		if o.decision.Winner != nil && limit.Policy == o.Policy {
-			s.addReasons(&limit, &o.decision, g, r.Capped)
+			s.addReasons(&limit, &o, g, r.Caps(o.decision.Setting))
 		}
 		for _, unsupported := range g.report.Unsupported {
 			if unsupported.Setting == o.decision.Setting {
@@ -152,17 +167,21 @@ func (s *state) explanationOf(g *governed) *explanation {
 			e.Limits = append(e.Limits, limit)
 		}
 	}
+	if object != nil {
+		e.describeObject(object, &r)
+	}
 	if g.Ceiling > 0 {
 		e.note("The code allows at most %d concurrent reconciles.", g.Ceiling)
 	}
 	return e
 }
 
-func (s *state) addReasons(limit *explainedLimit, d *policy.Decision, g *governed, capped bool) {
+func (s *state) addReasons(limit *explainedLimit, o *outcome, g *governed, capped bool) {
+	d, own := &o.decision, o.objects == nil
 	if d.Unset {
 		limit.Notes = append(limit.Notes, "unset, so the code's value holds")
 	}
-	if capped && d.Setting == v1alpha1.SettingMaxConcurrentReconciles && !d.Unset {
+	if own && capped && !d.Unset {
 		limit.Notes = append(limit.Notes, "capped from "+askedBy(d.Winner, d.Setting))
 	}
 	if d.Winner.Spec.ExpiresAt != nil {
@@ -172,8 +191,28 @@ func (s *state) addReasons(limit *explainedLimit, d *policy.Decision, g *governe
 		reason := d.Winner.Name + " " + policy.Advantage(d.Winner, p)
 		limit.Losers = append(limit.Losers, loser{sourcedValue{askedBy(p, d.Setting), p.Name}, reason})
 	}
-	if own := textOf(&g.Defaults, d.Setting); own != "" && !d.Unset {
-		limit.Losers = append(limit.Losers, loser{sourcedValue{Value: own}, "any policy beats the code"})
+	if inCode := textOf(&g.Defaults, d.Setting); own && inCode != "" && !d.Unset {
+		limit.Losers = append(limit.Losers, loser{sourcedValue{Value: inCode}, "any policy beats the code"})
+	}
+}
+
+// describeObject says whether the object is paused, which several rows may have a say in.
+func (e *explanation) describeObject(object *policy.Object, r *policy.Resolution) {
+	e.Object = objectName(object)
+	paused, source := valueOf(r.Limits.Paused), ""
+	if d := r.DecidePaused(*object); d.Winner != nil {
+		source = d.Winner.Name
+		if i := slices.IndexFunc(r.ObjectRules, func(rule policy.ObjectRule) bool { return rule.Policy == d.Winner }); i >= 0 {
+			paused = *r.ObjectRules[i].Limits.Paused
+		}
+	}
+	switch {
+	case paused:
+		e.note("%s is paused (%s).", e.Object, sourceName(source))
+	case source != "":
+		e.note("%s is not paused (%s).", e.Object, sourceName(source))
+	default:
+		e.note("%s is not paused.", e.Object)
 	}
 }
 
@@ -223,6 +262,9 @@ func (a *app) printExplanation(e *explanation) {
 		{"Kind:", e.Kind},
 		{"Operator:", fmt.Sprintf("%s (%s)", e.Operator, someOf(e.Reports))},
 		{"Waiting:", cmp.Or(strings.Join(waiting, ", "), "nothing")},
+	}
+	if e.Object != "" {
+		summary = slices.Insert(summary, 0, []string{"Object:", e.Object})
 	}
 	for _, work := range e.Work {
 		if len(e.Reports) > 1 {

@@ -64,7 +64,7 @@ func (s *state) overrides() []override {
 // overrideIn returns the target's override in a slot, or an empty one that is not stored yet.
 func (s *selection) overrideIn(slot slot) override {
 	for _, o := range s.overrides() {
-		if o.slot == slot && o.Spec.Target == s.target {
+		if o.slot == slot && s.is(o.Spec.Target) {
 			return o
 		}
 	}
@@ -84,8 +84,12 @@ func (s *selection) overrideIn(slot slot) override {
 // overrideName is the same for everyone, so two people who set a limit at once make one policy.
 func overrideName(target v1alpha1.Target, slot slot, attempt int) string {
 	kind := strings.ToLower(strings.ReplaceAll(target.Kind, policy.Wildcard, "all"))
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d",
-		[]string{target.Group, target.Kind, target.Version, target.Operator, target.Controller}, attempt))
+	fields := []string{target.Group, target.Kind, target.Version, target.Operator, target.Controller}
+	// Only then, so that every version of the plugin gives any other target the same name.
+	if target.OperatorNamespace != "" || target.Objects != nil {
+		fields = append(fields, targetArguments(target))
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", fields, attempt))
 	return fmt.Sprintf("override-%s-%s-%x", kind, slot, sum[:2])
 }
 

@@ -15,8 +15,8 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause KIND",
 		Short: "Stop all starts, while events keep queueing",
 		Long: "Stop all starts with a policy of the plugin's own. Running work finishes and events keep queueing.\n" +
-			"Finalizers do not run either, so deletions stall.\n\n" + kindHelp,
-		Example: "  kubectl sluice pause buckets --for 15m",
+			"Finalizers do not run either, so deletions stall.\n\n" + kindHelp + "\n" + objectsHelp,
+		Example: "  kubectl sluice pause buckets --for 15m\n  kubectl sluice pause buckets --in-namespace shop",
 	})
 }
 
@@ -25,8 +25,8 @@ func (a *app) resumeCommand() *cobra.Command {
 		Use:   "resume KIND",
 		Short: "Undo pause",
 		Long: "Remove the plugin's own pause of KIND. If there is none and another policy pauses KIND,\n" +
-			"leave that policy alone and override it with paused: false.\n\n" + kindHelp,
-		Example: "  kubectl sluice resume buckets",
+			"leave that policy alone and override it with paused: false.\n\n" + kindHelp + "\n" + objectsHelp,
+		Example: "  kubectl sluice resume buckets\n  kubectl sluice resume buckets/canary --in-namespace shop",
 	})
 }
 
@@ -54,8 +54,8 @@ func (o *editOptions) planPaused(s *selection, paused bool) *plan {
 func (o *editOptions) planPause(s *selection) (*plan, error) {
 	p := o.planPaused(s, true)
 	// An earlier resume of a part would beat this pause by being narrower.
-	for _, resume := range s.pauseOverrides(false) {
-		if resume.Spec.Target != s.target {
+	for _, resume := range s.pauseOverrides(s.target, false) {
+		if !s.is(resume.Spec.Target) {
 			p.remove(resume)
 		}
 	}
@@ -66,8 +66,8 @@ func (o *editOptions) planPause(s *selection) (*plan, error) {
 // planResume undoes one thing at a time, so that the end of a wide pause does not also end those
 // that were there before it.
 func (o *editOptions) planResume(s *selection) (*plan, error) {
-	pauses := slices.DeleteFunc(s.pauseOverrides(true), func(pause override) bool { return pause.Expired(s.now) })
-	if i := slices.IndexFunc(pauses, func(pause override) bool { return pause.Spec.Target == s.target }); i >= 0 {
+	pauses := slices.DeleteFunc(s.pauseOverrides(s.target, true), func(pause override) bool { return pause.Expired(s.now) })
+	if i := slices.IndexFunc(pauses, func(pause override) bool { return s.is(pause.Spec.Target) }); i >= 0 {
 		pauses = pauses[i : i+1]
 	}
 	if len(pauses) == 0 {
@@ -82,7 +82,9 @@ func (o *editOptions) planResume(s *selection) (*plan, error) {
 		p.remove(pause)
 	}
 	// A resume that overrides nothing any more would silently beat the next pause.
-	for _, resume := range s.pauseOverrides(false) {
+	controllers := s.target
+	controllers.Objects = nil
+	for _, resume := range s.pauseOverrides(controllers, false) {
 		if len(s.pausers(resume.Spec.Target, replacing(p.appliedTo(s.policies), resume.Name, nil))) == 0 {
 			p.remove(resume)
 		}
@@ -103,13 +105,16 @@ func (o *editOptions) planOverridingPauses(s *selection) *plan {
 	p := o.planPaused(s, false)
 	p.warn("this overrides the pause by %s, and later ones, until you run kubectl sluice unset %s paused",
 		someOf(pausers), sourceName(p.steps[0].old.Name))
+	if left := s.pausers(s.target, p.appliedTo(s.policies)); len(left) > 0 {
+		p.warn("what %s selects stays paused; to beat that too, add a higher --priority", someOf(left))
+	}
 	return p
 }
 
 // pauseOverrides returns the overrides within the target that set paused to the value.
-func (s *selection) pauseOverrides(paused bool) []override {
+func (s *state) pauseOverrides(target v1alpha1.Target, paused bool) []override {
 	return slices.DeleteFunc(s.overrides(), func(o override) bool {
-		return o.slot != pauseSlot || valueOf(o.Spec.Paused) != paused || !policy.Covers(s.target, o.Spec.Target)
+		return o.slot != pauseSlot || valueOf(o.Spec.Paused) != paused || !policy.Covers(target, o.Spec.Target)
 	})
 }
 
@@ -117,9 +122,29 @@ func (s *selection) pauseOverrides(paused bool) []override {
 func (s *state) pausers(target v1alpha1.Target, policies []*policy.Policy) []string {
 	var names []string
 	for _, r := range s.resolveOver(target, policies) {
-		if valueOf(r.Limits.Paused) {
-			names = appendNew(names, sourceName(valueLabelled(outcomes(&r), string(v1alpha1.SettingPaused)).Policy))
+		for _, name := range pausersIn(&r, target.Objects) {
+			names = appendNew(names, sourceName(name))
 		}
+	}
+	return names
+}
+
+// pausersIn names the policies that may pause some of the objects in one controller. "" is the code.
+func pausersIn(r *policy.Resolution, objects *v1alpha1.ObjectSelector) []string {
+	var names []string
+	for _, rule := range r.ObjectRules {
+		if rule.Limits.Paused == nil || !mayOverlap(rule.Objects(), objects) {
+			continue
+		}
+		if *rule.Limits.Paused {
+			names = append(names, rule.Policy.Name)
+		}
+		if policy.CoversObjects(rule.Objects(), objects) {
+			return names // nothing weaker has a say
+		}
+	}
+	if valueOf(r.Limits.Paused) {
+		names = append(names, valueLabelled(outcomes(r), string(v1alpha1.SettingPaused)).Policy)
 	}
 	return names
 }

@@ -70,13 +70,13 @@ func (a *app) preview(ctx context.Context, s *selection, files *resource.Filenam
 	for _, previewed := range result.Policies {
 		a.out.line("%s %s (dry run)", sourceName(previewed.Name), previewed.Action)
 		p := after[slices.IndexFunc(after, func(p *policy.Policy) bool { return p.Name == previewed.Name })]
-		switch st := s.standingOf(p, after); {
+		switch prediction := s.predict(p, after); {
 		case p.Expired(s.now):
 			a.out.warn("%s has expired; move or remove its expiresAt", sourceName(p.Name))
-		case !st.matched:
+		case !prediction.Matched:
 			a.out.warn("%s matches no governed controller; %s", sourceName(p.Name), s.governedKinds())
 		default:
-			a.warnOfShortfalls(p, &st)
+			a.warnOfShortfalls(p, &prediction)
 		}
 	}
 	result.Changes = s.changes(after, s.target)

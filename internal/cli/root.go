@@ -78,7 +78,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 	flags := root.PersistentFlags()
 	a.config.AddFlags(flags)
-	flags.Lookup("namespace").Usage = "Read the reports of this namespace only, not of all"
+	flags.Lookup("namespace").Usage = "Only the operators that run in this namespace"
 	flags.VarP(oneOf(&a.out.format, formatJSON, formatYAML), "output", "o", "Print json or yaml")
 
 	root.AddCommand(a.topCommand(), a.adviseCommand(), a.explainCommand(), a.setCommand(), a.unsetCommand(),

@@ -32,7 +32,7 @@ func (a *app) setCommand() *cobra.Command {
 		Use:   "set KIND --SETTING VALUE...",
 		Short: "Override limits or a budget",
 		Long: "Override limits with a policy of the plugin's own, and wait until they are enforced.\n" +
-			"No other policy is changed. An override keeps its earlier settings and its expiry.\n\n" + kindHelp,
+			"No other policy is changed. An override keeps its earlier settings and its expiry.\n\n" + kindHelp + "\n" + objectsHelp,
 		Example: `  kubectl sluice set buckets --max-concurrent-reconciles 8 --for 30m
   kubectl sluice set cpolicy/aws-account --budget Tenant --rate-limit 20`,
 		Args: arguments(1, 1),

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 // maxSilence is how long a report speaks for its process. The operator removes older ones, but it
@@ -26,6 +27,7 @@ type state struct {
 	invalid  []invalidPolicy
 	// live and silent are the reports, by operator and then by name.
 	live, silent []*v1alpha1.ConcurrencyReport
+	unreadable   []*reports.Stored
 }
 
 type invalidPolicy struct {
@@ -33,7 +35,7 @@ type invalidPolicy struct {
 	err  error
 }
 
-func newState(policies []unstructured.Unstructured, reports []v1alpha1.ConcurrencyReport, now time.Time) *state {
+func newState(policies []unstructured.Unstructured, all []*reports.Stored, now time.Time) *state {
 	s := &state{now: now, stored: map[string]*unstructured.Unstructured{}}
 	for i := range policies {
 		object := &policies[i]
@@ -44,17 +46,28 @@ func newState(policies []unstructured.Unstructured, reports []v1alpha1.Concurren
 			s.policies = append(s.policies, p)
 		}
 	}
-	slices.SortFunc(reports, func(a, b v1alpha1.ConcurrencyReport) int {
+	s.setReports(all, now)
+	return s
+}
+
+// setReports replaces the reports with those of a later time.
+func (s *state) setReports(all []*reports.Stored, now time.Time) {
+	s.now, s.live, s.silent, s.unreadable = now, nil, nil, nil
+	slices.SortFunc(all, func(a, b *reports.Stored) int {
 		return cmp.Or(cmp.Compare(a.Spec.Operator, b.Spec.Operator), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
-	for i := range reports {
-		if report := &reports[i]; now.Sub(report.Spec.ReportedAt.Time) > maxSilence {
-			s.silent = append(s.silent, report)
-		} else {
-			s.live = append(s.live, report)
+	for _, report := range all {
+		switch {
+		case report.DeletionTimestamp != nil:
+			// Only a finalizer keeps it. The Sluice operator does not count it either.
+		case report.Err != nil:
+			s.unreadable = append(s.unreadable, report)
+		case now.Sub(report.Spec.ReportedAt.Time) > maxSilence:
+			s.silent = append(s.silent, &report.ConcurrencyReport)
+		default:
+			s.live = append(s.live, &report.ConcurrencyReport)
 		}
 	}
-	return s
 }
 
 // policyNamed returns a valid policy, or nil.
@@ -74,7 +87,11 @@ type governed struct {
 }
 
 func (g *governed) String() string {
-	return g.Operator + "/" + g.Name
+	return controllerName(&g.Controller)
+}
+
+func controllerName(c *policy.Controller) string {
+	return c.Operator + "/" + c.Name
 }
 
 // controllers returns those that the target selects, once for each live process.
@@ -91,6 +108,15 @@ func (s *state) controllers(target v1alpha1.Target) []*governed {
 		}
 	}
 	return found
+}
+
+// processes returns the live ones that have a controller which the target selects.
+func (s *state) processes(target v1alpha1.Target) []*v1alpha1.ConcurrencyReport {
+	var found []*v1alpha1.ConcurrencyReport
+	for _, g := range s.controllers(target) {
+		found = append(found, g.process)
+	}
+	return slices.Compact(found)
 }
 
 // resolveOver applies the policies to each of the target's controllers. While none reports, it
@@ -125,16 +151,6 @@ func (g *governed) sourceOf(setting v1alpha1.Setting) string {
 	return ""
 }
 
-// applied returns a process's entry for this or a later generation of a policy, or nil.
-func applied(process *v1alpha1.ConcurrencyReport, version v1alpha1.PolicyVersion) *v1alpha1.AppliedPolicy {
-	for i := range process.Spec.Policies {
-		if entry := &process.Spec.Policies[i]; entry.UID == version.UID && entry.Generation >= version.Generation {
-			return entry
-		}
-	}
-	return nil
-}
-
 func processName(process *v1alpha1.ConcurrencyReport) string {
 	return process.Namespace + "/" + process.Name
 }
@@ -153,6 +169,13 @@ func (p problem) String() string {
 // processProblems returns what keeps the reports from being whole and up to date.
 func (s *state) processProblems() []problem {
 	var problems []problem
+	for _, report := range s.unreadable {
+		problems = append(problems, problem{
+			what:  fmt.Sprintf("%s cannot be read and is left out: %s", processName(&report.ConcurrencyReport), report.Err),
+			cure:  fmt.Sprintf("upgrade the CRDs, which then refuse such a report, and run kubectl delete creport -n %s %s", report.Namespace, report.Name),
+			minor: true,
+		})
+	}
 	for _, process := range s.silent {
 		problems = append(problems, problem{
 			what:  fmt.Sprintf("%s has been silent for %s and is left out", processName(process), s.silenceOf(process)),
@@ -170,6 +193,10 @@ func (s *state) processProblems() []problem {
 			})
 		}
 		for _, skipped := range process.Spec.SkippedPolicies {
+			// An older library skips every policy with a newer target, even those for other operators.
+			if p := s.policyNamed(skipped.Name); p != nil && !slices.Contains(s.processes(p.Spec.Target), process) {
+				continue
+			}
 			problems = append(problems, problem{what: fmt.Sprintf("%s skips policy %s", name, skipped.Name), cure: skipped.Message})
 		}
 		for _, claim := range process.Spec.ClusterBudgets.Claims {

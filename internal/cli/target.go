@@ -23,6 +23,9 @@ var everything = v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard}
 // selector holds the flags that narrow KIND.
 type selector struct {
 	operator, controller string
+	// takesObjects is true for a command that can work on some of a kind's objects.
+	takesObjects bool
+	objects      v1alpha1.ObjectSelector
 }
 
 func (a *app) addSelector(command *cobra.Command, sel *selector) {
@@ -54,9 +57,17 @@ func (a *app) selectTarget(ctx context.Context, args []string, sel selector) (*s
 	}
 	target := everything
 	if len(args) > 0 {
-		if target, err = a.parseKind(s, args[0]); err != nil {
+		if target, sel.objects.Names, err = a.parseKind(s, args[0]); err != nil {
 			return nil, err
 		}
+	}
+	switch chosen := sel.objects.Names != nil || sel.objects.Namespaces != nil || sel.objects.Selector != nil; {
+	case chosen && !sel.takesObjects:
+		return nil, fmt.Errorf("this command shows whole controllers; write %s alone, or use kubectl sluice explain for one object", targetArguments(target))
+	case chosen && target.Objects != nil:
+		return nil, fmt.Errorf("%s chooses objects itself; name its kind instead, or leave out --in-namespace and -l", args[0])
+	case chosen:
+		target.Objects = &sel.objects
 	}
 	if sel.operator != "" {
 		target.Operator = sel.operator
@@ -67,10 +78,31 @@ func (a *app) selectTarget(ctx context.Context, args []string, sel selector) (*s
 	return &selection{s, c, target}, nil
 }
 
-func (a *app) parseKind(s *state, text string) (v1alpha1.Target, error) {
-	if resource, name, named := strings.Cut(text, "/"); named {
-		return targetOfPolicy(s, resource, name)
+// parseKind reads KIND, KIND/NAME or cpolicy/NAME. It returns the names of the objects apart.
+func (a *app) parseKind(s *state, text string) (target v1alpha1.Target, names []string, err error) {
+	kind, name, named := strings.Cut(text, "/")
+	if named && isPolicyResource(kind) {
+		p := s.policyNamed(name)
+		if p == nil {
+			return target, nil, fmt.Errorf("there is no valid policy %q; kubectl get cpolicy lists them", name)
+		}
+		return p.Spec.Target, nil, nil
 	}
+	if named {
+		if names, err = addNames(nil, name); err != nil {
+			return target, nil, fmt.Errorf("in %q, %w", text, err)
+		}
+	}
+	target, err = a.findKind(s, kind)
+	return target, names, err
+}
+
+func isPolicyResource(text string) bool {
+	short, _, _ := strings.Cut(strings.ToLower(text), ".")
+	return slices.Contains([]string{"cpolicy", "concurrencypolicy", policiesResource}, short)
+}
+
+func (a *app) findKind(s *state, text string) (v1alpha1.Target, error) {
 	if text == policy.Wildcard {
 		return everything, nil
 	}
@@ -104,16 +136,9 @@ func (a *app) parseKind(s *state, text string) (v1alpha1.Target, error) {
 	return v1alpha1.Target{}, fmt.Errorf("%q names several governed kinds; write one of %s", text, someOf(names))
 }
 
-func targetOfPolicy(s *state, resource, name string) (v1alpha1.Target, error) {
-	short, _, _ := strings.Cut(strings.ToLower(resource), ".")
-	if !slices.Contains([]string{"cpolicy", "concurrencypolicy", policiesResource}, short) {
-		return v1alpha1.Target{}, fmt.Errorf("limits apply to a whole kind, not to one object; write %s alone", shellWord(resource))
-	}
-	p := s.policyNamed(name)
-	if p == nil {
-		return v1alpha1.Target{}, fmt.Errorf("there is no valid policy %q; kubectl get cpolicy lists them", name)
-	}
-	return p.Spec.Target, nil
+// is reports whether the selection has exactly this target.
+func (s *selection) is(target v1alpha1.Target) bool {
+	return policy.KeyOf(target) == policy.KeyOf(s.target)
 }
 
 // servedKinds returns the kinds that kubectl could take the text for, its first choice first.
@@ -150,6 +175,9 @@ func (a *app) servedKinds(text string) ([]v1alpha1.Target, error) {
 func (s *state) unservedKinds(text string) []v1alpha1.Target {
 	var targets []v1alpha1.Target
 	consider := func(group, kind string) {
+		if kind == "" {
+			return
+		}
 		if strings.EqualFold(text, kind) || strings.EqualFold(text, kindName(group, kind)) {
 			targets = appendNew(targets, v1alpha1.Target{Group: group, Kind: kind})
 		}
@@ -161,42 +189,6 @@ func (s *state) unservedKinds(text string) []v1alpha1.Target {
 		consider(o.Spec.Target.Group, o.Spec.Target.Kind)
 	}
 	return targets
-}
-
-func (s *state) governedKinds() string {
-	var names []string
-	for _, g := range s.controllers(everything) {
-		names = append(names, kindName(g.Kind.Group, g.Kind.Kind))
-	}
-	if len(names) == 0 {
-		return "no process reports a governed controller, so run kubectl sluice doctor"
-	}
-	slices.Sort(names)
-	return "kubectl sluice top lists what is governed: " + someOf(slices.Compact(names))
-}
-
-func (s *selection) noController() error {
-	return fmt.Errorf("no governed controller matches %s; %s", targetArguments(s.target), s.governedKinds())
-}
-
-// kindName spells a kind as KIND does.
-func kindName(group, kind string) string {
-	if (group == "" && kind != policy.Wildcard) || (group == policy.Wildcard && kind == policy.Wildcard) {
-		return kind
-	}
-	return kind + "." + group
-}
-
-// targetArguments spells a target as a command line does. One with a version needs cpolicy/NAME.
-func targetArguments(target v1alpha1.Target) string {
-	text := shellWord(kindName(target.Group, target.Kind))
-	if target.Operator != "" {
-		text += " --operator " + shellWord(target.Operator)
-	}
-	if target.Controller != "" {
-		text += " --controller " + shellWord(target.Controller)
-	}
-	return text
 }
 
 func appendNew[T comparable](list []T, item T) []T {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli/diagnosis"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 func (a *app) topCommand() *cobra.Command {
@@ -57,10 +58,11 @@ func (a *app) watchTop(ctx context.Context, s *selection) error {
 		separator = "\n"
 	}
 	var before string
-	err := s.cluster.watchReports(ctx, func(reports []v1alpha1.ConcurrencyReport) (bool, error) {
+	err := s.cluster.watchReports(ctx, func(all []*reports.Stored) (bool, error) {
 		a.out.write(before)
 		before = separator
-		return false, cmp.Or(a.printTop(newState(nil, reports, a.clock.Now()), s.target), a.out.err)
+		s.setReports(all, a.clock.Now())
+		return false, cmp.Or(a.printTop(s.state, s.target), a.out.err)
 	})
 	if ctx.Err() != nil {
 		return nil // An interrupt is how a watch ends.

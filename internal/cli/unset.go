@@ -18,7 +18,7 @@ func (a *app) unsetCommand() *cobra.Command {
 		Use:   "unset KIND [SETTING...]",
 		Short: "Undo set",
 		Long: "Remove settings from the plugin's overrides, so that other policies or the code decide again.\n" +
-			"With no SETTING, remove all that set made for KIND. A pause stays unless paused is named.\n\n" + kindHelp,
+			"With no SETTING, remove all that set made for KIND. A pause stays unless paused is named.\n\n" + kindHelp + "\n" + objectsHelp,
 		Example: "  kubectl sluice unset buckets\n  kubectl sluice unset buckets rateLimit budget",
 		Args:    arguments(1, math.MaxInt),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -53,7 +53,7 @@ func planUnset(s *selection, settings []v1alpha1.Setting) (*plan, error) {
 		rest := without(o.Spec, settings)
 		left := len(settingsOf(rest))
 		switch touched := left < len(settingsOf(o.Spec)); {
-		case o.Spec.Target != s.target:
+		case !s.is(o.Spec.Target):
 			if touched && (policy.Covers(s.target, o.Spec.Target) || policy.Covers(o.Spec.Target, s.target)) {
 				others = append(others, sourceName(o.Name))
 			}
@@ -69,7 +69,7 @@ func planUnset(s *selection, settings []v1alpha1.Setting) (*plan, error) {
 	case len(p.steps) > 0:
 		return p, nil
 	case len(others) > 0:
-		return nil, fmt.Errorf("no override for exactly %s has that; name a wider or narrower one as KIND: %s",
+		return nil, fmt.Errorf("no override for exactly %s has that; name a wider or narrower one, with no flag that narrows it, as KIND: %s",
 			targetArguments(s.target), someOf(others))
 	}
 	return nil, fmt.Errorf("no override for %s has that, and other policies are left alone; change them at their source, "+

@@ -24,7 +24,7 @@ func (r replica) usable(policies []*policy.Policy) []*policy.Policy {
 	usable := make([]*policy.Policy, 0, len(policies))
 	for _, p := range policies {
 		switch applied := r.process.applied[p.UID]; {
-		case r.process.skips(p), r.unsupportedTarget(p) != nil:
+		case r.process.skips(p), UnsupportedTarget(r.controller, p) != nil:
 		case applied != nil && len(applied.UnknownSettings) > 0:
 			usable = append(usable, p.Without(applied.UnknownSettings))
 		default:
@@ -39,7 +39,7 @@ func (r replica) check(p *policy.Policy, expected *expectation, s *summary) outc
 	if result := r.process.check(p, s); result != 0 {
 		return result
 	}
-	if refusal := r.unsupportedTarget(p); refusal != nil {
+	if refusal := UnsupportedTarget(r.controller, p); refusal != nil {
 		return r.refuses(refusal, s)
 	}
 	decisions := expected.decisions[p]
@@ -128,26 +128,26 @@ func (r replica) unsupportedSetting(d *decision) *v1alpha1.UnsupportedSetting {
 	if d.Setting == v1alpha1.SettingBudget && d.scope != v1alpha1.ScopeTenant {
 		return nil
 	}
-	return r.findUnsupported(func(setting v1alpha1.Setting) bool {
+	return findUnsupported(r.controller, func(setting v1alpha1.Setting) bool {
 		return setting == d.Setting || strings.HasPrefix(string(setting), string(d.Setting)+".")
 	})
 }
 
-// unsupportedTarget returns the replica's reason to ignore the whole of a policy with objects.
-func (r replica) unsupportedTarget(p *policy.Policy) *v1alpha1.UnsupportedSetting {
+// UnsupportedTarget returns a controller's reason to ignore the whole of a policy with objects, or nil.
+func UnsupportedTarget(controller *v1alpha1.ControllerReport, p *policy.Policy) *v1alpha1.UnsupportedSetting {
 	objects := p.Spec.Target.Objects
 	if objects == nil {
 		return nil
 	}
-	return r.findUnsupported(func(setting v1alpha1.Setting) bool {
+	return findUnsupported(controller, func(setting v1alpha1.Setting) bool {
 		return setting == v1alpha1.SettingObjects || (setting == v1alpha1.SettingObjectSelector && objects.Selector != nil)
 	})
 }
 
-func (r replica) findUnsupported(matches func(v1alpha1.Setting) bool) *v1alpha1.UnsupportedSetting {
-	for i, refusal := range r.controller.Unsupported {
+func findUnsupported(controller *v1alpha1.ControllerReport, matches func(v1alpha1.Setting) bool) *v1alpha1.UnsupportedSetting {
+	for i, refusal := range controller.Unsupported {
 		if matches(refusal.Setting) {
-			return &r.controller.Unsupported[i]
+			return &controller.Unsupported[i]
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func MatchesGroup(pattern, group string) bool {
 
 // Covers reports whether wide selects all that narrow can.
 func Covers(wide, narrow v1alpha1.Target) bool {
-	return Matches(&wide, ControllerLike(narrow)) && coversObjects(wide.Objects, narrow.Objects)
+	return Matches(&wide, ControllerLike(narrow)) && CoversObjects(wide.Objects, narrow.Objects)
 }
 
 // ControllerLike reads a target's wildcards and blanks as names, which only targets at least as

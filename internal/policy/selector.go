@@ -94,8 +94,8 @@ func KeyOf(target v1alpha1.Target) TargetKey {
 	return key
 }
 
-// coversObjects reports whether wide, by its terms alone, selects all that narrow does. Either may be nil.
-func coversObjects(wide, narrow *v1alpha1.ObjectSelector) bool {
+// CoversObjects reports whether wide, by its terms alone, selects all that narrow does. Either may be nil.
+func CoversObjects(wide, narrow *v1alpha1.ObjectSelector) bool {
 	if wide == nil || narrow == nil {
 		return wide == nil
 	}

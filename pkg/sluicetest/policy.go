@@ -2,14 +2,14 @@ package sluicetest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
@@ -18,7 +18,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/pkg/sluice"
+	"github.com/sluice/sluice/internal/enforcement"
+	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 const (
@@ -29,19 +31,23 @@ const (
 // Apply creates the policy of that name, or replaces its spec, and returns once the manager
 // enforces it. Where a stronger policy or a ceiling decides a limit, that still holds.
 //
-// It returns an error if the API server refuses the policy or a controller cannot support one of
-// its settings. It gives up, and says why, when ctx ends, or after a minute if ctx has no
-// deadline: the manager must be running, with a controller that the target selects.
+// It returns an error if the API server refuses the policy, or if its status would say Unsupported
+// or Expired. It gives up, and says why, when ctx ends, or after a minute if ctx has no deadline:
+// the manager must be running, with a controller that the target selects.
 func Apply(ctx context.Context, mgr manager.Manager, name string, spec v1alpha1.ConcurrencyPolicySpec) error {
-	policies, err := clientFor(mgr)
+	c, err := clientFor(mgr)
 	if err != nil {
 		return err
 	}
-	var policy *v1alpha1.ConcurrencyPolicy
-	err = retry.RetryOnConflict(retry.DefaultBackoff, func() error {
-		policy = &v1alpha1.ConcurrencyPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		_, err := controllerutil.CreateOrUpdate(ctx, policies, policy, func() error {
-			spec.DeepCopyInto(&policy.Spec)
+	return apply(ctx, c, reportOf(mgr), name, spec)
+}
+
+func apply(ctx context.Context, c client.Client, current func() *v1alpha1.ConcurrencyReport, name string, spec v1alpha1.ConcurrencyPolicySpec) error {
+	var object *v1alpha1.ConcurrencyPolicy
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		object = &v1alpha1.ConcurrencyPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		_, err := controllerutil.CreateOrUpdate(ctx, c, object, func() error {
+			spec.DeepCopyInto(&object.Spec)
 			return nil
 		})
 		return err
@@ -52,31 +58,54 @@ func Apply(ctx context.Context, mgr manager.Manager, name string, spec v1alpha1.
 		return fmt.Errorf("writing policy %q: %w", name, err)
 	}
 
-	report, err := await(ctx, mgr, func(applied []v1alpha1.AppliedPolicy) bool {
-		return slices.ContainsFunc(applied, func(p v1alpha1.AppliedPolicy) bool {
-			return p.UID == policy.UID && p.Generation >= policy.Generation
-		})
+	written, report := policy.FromObject(object), current()
+	verdict := &enforcement.Verdict{Reason: v1alpha1.ReasonPending, Cause: enforcement.Cause{What: "The other policies could not be read"}}
+	err = poll(ctx, func(ctx context.Context) (done bool, err error) {
+		var others []*policy.Policy
+		// Until the manager has this policy, the others cannot change the verdict.
+		if report = current(); enforcement.Applied(report, written.PolicyVersion) != nil {
+			if others, err = policiesBut(ctx, c, name); err != nil {
+				return false, err
+			}
+		}
+		verdict = enforcement.Evaluate(append(others, written), []*v1alpha1.ConcurrencyReport{report}, time.Now())[written]
+		return verdict.Reason != v1alpha1.ReasonPending && verdict.Reason != v1alpha1.ReasonNoMatchingController, nil
 	})
-	if err != nil {
-		return fmt.Errorf("policy %q is not in force: %s: %w", name, diagnose(report, name), err)
+	switch {
+	case err != nil:
+		return fmt.Errorf("policy %q is not in force (%s): %s: %w", name, verdict.Reason, diagnose(report, verdict), err)
+	case !verdict.InForce && verdict.Reason != v1alpha1.ReasonOverridden:
+		return fmt.Errorf("policy %q is not in force (%s): %s", name, verdict.Reason, verdict.Message())
 	}
-	return unsupported(report, name)
+	return nil
+}
+
+// policiesBut returns the valid policies that have another name.
+func policiesBut(ctx context.Context, c client.Client, name string) ([]*policy.Policy, error) {
+	var list unstructured.UnstructuredList
+	list.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ConcurrencyPolicyList"))
+	err := c.List(ctx, &list)
+	var policies []*policy.Policy
+	for i := range list.Items {
+		if p, invalid := policy.Decode(&list.Items[i]); invalid == nil && p.Name != name {
+			policies = append(policies, p)
+		}
+	}
+	return policies, err
 }
 
 // Delete deletes the policy of that name, if there is one, and returns once the manager has
 // stopped enforcing it. It gives up when [Apply] would.
 func Delete(ctx context.Context, mgr manager.Manager, name string) error {
-	policies, err := clientFor(mgr)
+	c, err := clientFor(mgr)
 	if err != nil {
 		return err
 	}
-	policy := &v1alpha1.ConcurrencyPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}
-	if err := policies.Delete(ctx, policy); client.IgnoreNotFound(err) != nil {
+	if err := c.Delete(ctx, &v1alpha1.ConcurrencyPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting policy %q: %w", name, err)
 	}
-	_, err = await(ctx, mgr, func(applied []v1alpha1.AppliedPolicy) bool {
-		return !slices.ContainsFunc(applied, func(p v1alpha1.AppliedPolicy) bool { return p.Name == name })
-	})
+	current := reportOf(mgr)
+	err = poll(ctx, func(context.Context) (bool, error) { return !enforcement.StillApplies(current(), name), nil })
 	if err != nil {
 		return fmt.Errorf("policy %q is still in force; delete it before the manager stops: %w", name, err)
 	}
@@ -92,56 +121,44 @@ func clientFor(mgr manager.Manager) (client.Client, error) {
 	return client.New(mgr.GetConfig(), client.Options{Scheme: scheme, HTTPClient: mgr.GetHTTPClient(), Mapper: mgr.GetRESTMapper()})
 }
 
-// await waits for the policies that a manager has applied to be right, and returns its last snapshot.
-func await(ctx context.Context, mgr manager.Manager, right func([]v1alpha1.AppliedPolicy) bool) (*v1alpha1.ConcurrencyReportSpec, error) {
+// reportOf returns a function that gives what the manager's report would say now.
+func reportOf(mgr manager.Manager) func() *v1alpha1.ConcurrencyReport {
+	return func() *v1alpha1.ConcurrencyReport {
+		report := &v1alpha1.ConcurrencyReport{}
+		if a := agent.Lookup(mgr); a != nil {
+			report.Spec = a.Snapshot()
+			report.Namespace, report.Name = a.Namespace(), report.Spec.Instance
+		}
+		return report
+	}
+}
+
+// poll calls done at least once, and until it returns true or an error, or the time is up.
+func poll(ctx context.Context, done wait.ConditionWithContextFunc) error {
 	if _, ok := ctx.Deadline(); !ok {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, defaultTimeout)
 		defer cancel()
 	}
-	var report v1alpha1.ConcurrencyReportSpec
-	err := wait.PollUntilContextCancel(ctx, pollInterval, true, func(context.Context) (bool, error) {
-		report = sluice.Snapshot(mgr)
-		return right(report.Policies), nil
-	})
-	return &report, err
+	return wait.PollUntilContextCancel(ctx, pollInterval, true, done)
 }
 
-// diagnose says why a manager has not applied a policy.
-func diagnose(report *v1alpha1.ConcurrencyReportSpec, name string) string {
-	for _, skipped := range report.SkippedPolicies {
-		if skipped.Name == name {
-			return skipped.Message
-		}
-	}
-	switch watch := report.PolicyWatch; {
-	case len(report.Controllers) == 0:
-		return "the manager has no governed controller; build one with sluice.NewControllerManagedBy"
-	case watch.State == v1alpha1.WatchStarting:
+// diagnose says why Apply waited in vain, in the terms of a test.
+func diagnose(report *v1alpha1.ConcurrencyReport, verdict *enforcement.Verdict) string {
+	switch {
+	case len(report.Spec.Controllers) == 0 && len(report.Spec.Ungoverned) > 0:
+		return fmt.Sprintf("the manager has no governed controller, and %q cannot be governed: %s", report.Spec.Ungoverned[0].Name, report.Spec.Ungoverned[0].Message)
+	case len(report.Spec.Controllers) == 0:
+		return "the manager has no governed controller; make it with sluice.NewManager"
+	case report.Spec.PolicyWatch.State == v1alpha1.WatchStarting:
 		return "the manager has not read policies yet; call its Start first"
-	case watch.State != v1alpha1.WatchWatching:
-		return watch.Message
+	case verdict.Reason != v1alpha1.ReasonNoMatchingController:
+		return strings.TrimSuffix(verdict.Message(), ".")
 	}
 	var targets []string
-	for _, c := range report.Controllers {
-		targets = append(targets, fmt.Sprintf("{group: %q, version: %q, kind: %q, operator: %q, controller: %q}",
-			c.Group, c.Version, c.Kind, report.Operator, c.Name))
+	for _, c := range report.Spec.Controllers {
+		targets = append(targets, fmt.Sprintf("{group: %q, version: %q, kind: %q, operator: %q, operatorNamespace: %q, controller: %q}",
+			c.Group, c.Version, c.Kind, report.Spec.Operator, report.Namespace, c.Name))
 	}
-	return fmt.Sprintf("it has expired, or its target selects none of %v", targets)
-}
-
-// unsupported returns the settings of a policy that cannot work.
-func unsupported(report *v1alpha1.ConcurrencyReportSpec, name string) error {
-	var errs []error
-	for _, controller := range report.Controllers {
-		for _, setting := range controller.Unsupported {
-			if slices.ContainsFunc(controller.Sources, func(source v1alpha1.LimitSource) bool {
-				return source.Policy == name && slices.Contains(source.Settings, setting.Setting)
-			}) {
-				errs = append(errs, fmt.Errorf("policy %q sets %s, which cannot work in controller %q: %s",
-					name, setting.Setting, controller.Name, setting.Message))
-			}
-		}
-	}
-	return errors.Join(errs...)
+	return fmt.Sprintf("its target selects none of %v", targets)
 }

@@ -14,6 +14,7 @@ import (
 	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/config"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -116,6 +117,39 @@ func TestPolicies(t *testing.T) {
 		spec := limitOn("Secret", 2)
 		spec.APIRateLimit = &v1alpha1.Rate{Count: 10}
 		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "secrets", spec)).To(MatchError(ContainSubstring("LimitAPICalls")))
+	})
+
+	t.Run("a target may name the manager's namespace", func(t *testing.T) {
+		t.Setenv("SLUICE_NAMESPACE", "kube-public")
+		h, spec := newHost(t, plane.Config).run(t), limitOn("Secret", 7)
+		spec.Target.OperatorNamespace = "kube-public"
+		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "secrets", spec)).To(Succeed())
+		other := limitOn("Secret", 9)
+		other.Priority, other.Target.OperatorNamespace = 1, "default"
+		h.Eventually(func() error {
+			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+			defer cancel()
+			return sluicetest.Apply(ctx, h.Manager, "other", other)
+		}).Should(MatchError(ContainSubstring(`operatorNamespace: "kube-public"`)))
+		spec.MinInterval = ptr.To[v1alpha1.Duration]("0s") // an edit that the manager sees after the other policy
+		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "secrets", spec)).To(Succeed())
+		h.Expect(h.limit()).To(BeEquivalentTo(7))
+	})
+
+	t.Run("Apply refuses a Tenant budget for keys that name no object, and no other budget", func(t *testing.T) {
+		h := newHost(t, plane.Config)
+		idle := reconcile.TypedFunc[string](func(context.Context, string) (ctrl.Result, error) { return ctrl.Result{}, nil })
+		options, _, err := sluice.Govern(h.Manager, &corev1.ConfigMap{}, controller.TypedOptions[string]{Reconciler: idle}, nil)
+		h.Expect(err).NotTo(HaveOccurred())
+		h.Expect(controller.NewTyped("custom", h.Manager, options)).NotTo(BeNil())
+		h.run(t)
+		budget := func(scope v1alpha1.BudgetScope) v1alpha1.ConcurrencyPolicySpec {
+			return v1alpha1.ConcurrencyPolicySpec{
+				Target: v1alpha1.Target{Kind: "ConfigMap"}, Budget: &v1alpha1.Budget{Scope: scope, MaxConcurrentReconciles: ptr.To[int32](1)},
+			}
+		}
+		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "tenant", budget(v1alpha1.ScopeTenant))).To(MatchError(MatchRegexp(`Unsupported.*reconcile.Request`)))
+		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "process", budget(v1alpha1.ScopeProcess))).To(Succeed())
 	})
 
 	t.Run("Apply says what is wrong with a manager", func(t *testing.T) {

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	labelselection "k8s.io/apimachinery/pkg/selection"
+	"k8s.io/client-go/metadata"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+const objectsHelp = `KIND/NAME, --in-namespace and -l choose some of the kind's objects. -n chooses where the operator runs.`
+
+// addNamespaceFlag lets a command choose objects by name and namespace.
+func addNamespaceFlag(command *cobra.Command, sel *selector) {
+	sel.takesObjects = true
+	command.Flags().Var(&flagValue{policy.Syntax{Pattern: "NAMESPACE"}, func(text string) (err error) {
+		sel.objects.Namespaces, err = addNames(sel.objects.Namespaces, text)
+		return err
+	}}, "in-namespace", "Only the objects in this namespace, or in these, such as shop or shop,blog")
+}
+
+func addLabelFlag(command *cobra.Command, sel *selector) {
+	command.Flags().VarP(&flagValue{policy.Syntax{Pattern: "SELECTOR"}, func(text string) (err error) {
+		sel.objects.Selector, err = parseLabels(text)
+		return err
+	}}, "selector", "l", "Only the objects with these labels, such as tier=batch or 'tier in (batch,cron),!canary'")
+}
+
+// addNames adds a list with commas to a sorted set. It refuses an empty name, which is what an unset
+// shell variable gives, because ignoring it would choose every object.
+func addNames(names []string, list string) ([]string, error) {
+	names = append(names, strings.Split(list, ",")...)
+	if slices.Contains(names, "") {
+		return nil, errors.New("a name is empty; write one, or several with commas between them")
+	}
+	slices.Sort(names)
+	return slices.Compact(names), nil
+}
+
+var labelOperators = map[labelselection.Operator]v1alpha1.LabelOperator{
+	labelselection.Equals: v1alpha1.LabelIn, labelselection.DoubleEquals: v1alpha1.LabelIn, labelselection.In: v1alpha1.LabelIn,
+	labelselection.NotEquals: v1alpha1.LabelNotIn, labelselection.NotIn: v1alpha1.LabelNotIn,
+	labelselection.Exists: v1alpha1.LabelExists, labelselection.DoesNotExist: v1alpha1.LabelDoesNotExist,
+}
+
+func parseLabels(text string) (*v1alpha1.LabelSelector, error) {
+	const fix = "write labels as for kubectl get -l, such as tier=batch"
+	requirements, err := labels.ParseToRequirements(text)
+	if err != nil {
+		return nil, fmt.Errorf("%w; %s", err, fix)
+	} else if len(requirements) == 0 {
+		return nil, errors.New(fix)
+	}
+	selector := &v1alpha1.LabelSelector{}
+	for _, parsed := range requirements {
+		requirement := v1alpha1.LabelRequirement{Key: parsed.Key(), Operator: labelOperators[parsed.Operator()]}
+		for _, value := range parsed.Values().List() {
+			requirement.Values = append(requirement.Values, v1alpha1.LabelValue(value))
+		}
+		switch _, repeated := selector.MatchLabels[requirement.Key]; {
+		case requirement.Operator == "":
+			return nil, errors.New("a policy cannot compare labels with < or >; list the values, as in 'size in (1,2)'")
+		case requirement.Operator != v1alpha1.LabelIn || len(requirement.Values) > 1 || repeated:
+			selector.MatchExpressions = append(selector.MatchExpressions, requirement)
+		case selector.MatchLabels == nil:
+			selector.MatchLabels = map[string]v1alpha1.LabelValue{requirement.Key: requirement.Values[0]}
+		default:
+			selector.MatchLabels[requirement.Key] = requirement.Values[0]
+		}
+	}
+	return selector, nil
+}
+
+// mayOverlap reports whether some object could be in both selections, which may be nil. Labels are
+// taken to allow it.
+func mayOverlap(a, b *v1alpha1.ObjectSelector) bool {
+	meet := func(a, b []string) bool {
+		return a == nil || b == nil || slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
+	}
+	return a == nil || b == nil || (meet(a.Namespaces, b.Namespaces) && meet(a.Names, b.Names))
+}
+
+// findObject returns the one object that a target names, with its namespace and labels.
+// If the object cannot be read, it warns and goes by what the target says.
+func (a *app) findObject(ctx context.Context, target v1alpha1.Target) (*policy.Object, error) {
+	objects := target.Objects
+	if len(objects.Names) != 1 || len(objects.Namespaces) > 1 || target.Kind == policy.Wildcard {
+		return nil, errors.New("name one object of one kind, as in deployments/checkout --in-namespace shop, or the kind alone")
+	}
+	object := &policy.Object{Namespace: strings.Join(objects.Namespaces, ""), Name: objects.Names[0]}
+	found, err := a.listNamed(ctx, schema.GroupKind{Group: target.Group, Kind: target.Kind}, object)
+	switch {
+	case err == nil && len(found) == 1:
+		object.Namespace, object.Labels = found[0].Namespace, found[0].Labels
+		return object, nil
+	case len(found) > 1:
+		var namespaces []string
+		for _, item := range found {
+			namespaces = append(namespaces, item.Namespace)
+		}
+		return nil, fmt.Errorf("several namespaces have %s; add --in-namespace with one of %s", shellWord(object.Name), someOf(namespaces))
+	case err == nil:
+		err = errors.New("it does not exist")
+	}
+	missing := "no labels"
+	if object.Namespace == "" {
+		missing = "no namespace and no labels"
+	}
+	a.out.warn("%s is taken to have %s: %s", objectName(object), missing, err)
+	return object, nil
+}
+
+// listNamed reads only metadata, so the data of a Secret never reaches the plugin.
+func (a *app) listNamed(ctx context.Context, kind schema.GroupKind, object *policy.Object) ([]metav1.PartialObjectMetadata, error) {
+	mapper, err := a.config.ToRESTMapper()
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := mapper.RESTMapping(kind)
+	if err != nil {
+		return nil, err
+	}
+	config, err := a.config.ToRESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	client, err := metadata.NewForConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	namespace := object.Namespace
+	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
+		namespace = ""
+	}
+	list, err := client.Resource(mapping.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("metadata.name", object.Name).String(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	return list.Items, nil
+}
+
+func objectName(object *policy.Object) string {
+	return strings.TrimPrefix(object.Namespace+"/"+object.Name, "/")
+}
