@@ -108,6 +108,7 @@ var _ = Describe("A setting that cannot work", func() {
 		}
 		work.expectLimit(10)
 		Expect(h.unsupported()).To(ConsistOf(unsupported))
+		Expect(h.controller().Unsupported).To(HaveEach(HaveField("Message", ContainSubstring("keys must be reconcile.Request"))))
 		Expect(h.snapshot().Budgets).To(BeEmpty())
 	},
 		Entry("where the budget implies tenancy", onePerTenant, []v1alpha1.Setting{v1alpha1.SettingBudget}),

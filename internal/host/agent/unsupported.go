@@ -16,9 +16,9 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 		p.limits.SpecChangeOnly = false
 	}
 	perTenant := func(budget slots.Budget) bool { return budget.PerTenant }
-	if p.lacks(v1alpha1.SettingTenancy) && slices.ContainsFunc(p.limits.Budgets, perTenant) {
+	if problem := p.problemWith(v1alpha1.SettingTenancy); problem != "" && slices.ContainsFunc(p.limits.Budgets, perTenant) {
 		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{
-			Setting: v1alpha1.SettingBudget, Message: "a budget of scope Tenant needs tenancy, which cannot work here: fix that first",
+			Setting: v1alpha1.SettingBudget, Message: "a budget of scope Tenant needs tenancy, and for that " + problem,
 		})
 	}
 	if p.lacks(v1alpha1.SettingBudget) {
@@ -28,8 +28,15 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 	}
 }
 
-func (p *plan) lacks(setting v1alpha1.Setting) bool {
-	return slices.ContainsFunc(p.unsupported, func(u v1alpha1.UnsupportedSetting) bool { return u.Setting == setting })
+func (p *plan) lacks(setting v1alpha1.Setting) bool { return p.problemWith(setting) != "" }
+
+func (p *plan) problemWith(setting v1alpha1.Setting) string {
+	for _, unsupported := range p.unsupported {
+		if unsupported.Setting == setting {
+			return unsupported.Message
+		}
+	}
+	return ""
 }
 
 // inForce returns the limits for the metrics. Of the settings that can be unsupported, only
