@@ -177,6 +177,7 @@ func (q *Queue[K]) permitFor(c *runningCall[K]) *Permit {
 
 func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
 	c.async.calls.Succeed(c.Call, value, q.scheduler.now)
+	q.gauges.calls.Add(q.scheduler.elapsed(), q.scheduler.now.Sub(c.startedAt), false)
 	q.noteSuccess(slots.Calls, c.startedAt)
 	q.config.Observer.CallEnded(OutcomeSucceeded)
 }
@@ -196,6 +197,9 @@ func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failur
 		a.calls.Fail(c.Call, err, failure, retry, now)
 	}
 
+	if !retry.Quiet {
+		q.gauges.calls.Add(q.scheduler.elapsed(), now.Sub(c.startedAt), true)
+	}
 	outcome := OutcomeFailed
 	switch {
 	case panicked:

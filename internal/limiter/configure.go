@@ -9,7 +9,12 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 	}
 	defer q.offerWorkers()
 	retime, first := q.limits.Timing != limits.Timing && q.entries.Len() > 0, !q.configured
+	inForce := q.maxReconciles()
+	if first {
+		inForce = limits.MaxReconciles
+	}
 	q.limits, q.configured = limits, true
+	q.configureAuto(inForce)
 	if limits.AdaptiveFloor == 0 {
 		clear(q.adaptive[:])
 	}
@@ -36,7 +41,7 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 // setCapacity sets the queue's own limits, less what throttling has taken off.
 func (q *Queue[K]) setCapacity() {
 	capacity := q.limits.Capacity
-	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(capacity.MaxReconciles, q.limits.AdaptiveFloor)
+	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(q.maxReconciles(), q.limits.AdaptiveFloor)
 	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor)
 	q.slots.SetCapacity(capacity)
 }

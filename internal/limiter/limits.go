@@ -12,6 +12,8 @@ type Limits struct {
 	slots.Capacity
 	Timing
 
+	// Auto, if set, takes the place of MaxReconciles.
+	Auto   Auto
 	Paused bool
 	// FairPriorities gives a lower priority a start once it has been passed over nine times in a row.
 	FairPriorities bool

@@ -1,10 +1,13 @@
 package limiter
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/limiter/autolimit"
 	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/recent"
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
@@ -58,8 +61,18 @@ type Load struct {
 	Depth      map[int]int
 	OtherDepth int
 
-	// Unfinished is the sum of the running reconciles' ages, and Longest the greatest.
-	Unfinished, Longest time.Duration
+	// Unfinished is the sum of the running reconciles' ages.
+	Unfinished time.Duration
+	// LongestWaiting is among the keys that are due or parked, and LongestRunning among the reconciles.
+	LongestWaiting, LongestRunning KeyAge
+	// Hung counts the reconciles that have run for HungAfter or longer.
+	Hung                          int
+	HungAfter                     time.Duration
+	RecentReconciles, RecentCalls recent.Totals
+
+	// AutoLimit is what Auto has arrived at, or zero.
+	AutoLimit  int
+	AutoReason autolimit.Reason
 	// AdaptiveReconciles and AdaptiveCalls are the lowered caps, or zero.
 	AdaptiveReconciles, AdaptiveCalls int
 }
@@ -116,38 +129,47 @@ func (q *Queue[K]) Load() Load {
 	for i, priority := range q.counts.priorities {
 		load.Depth[priority] = int(q.counts.depths[i])
 	}
-	if busy.Len() > 0 {
-		load.Longest = s.now.Sub(busy.Front().entry.startedAt)
+	if q.tuner != nil {
+		load.AutoLimit, load.AutoReason = q.tuner.Limit(), q.tuner.Reason()
 	}
+	q.readGauges(&load)
 	for c := range inBatches(s, q.calls.Values()) {
 		if c.deadline < s.now {
 			load.Overdue++
 		}
 	}
+	var longest *entry[K]
+	since := clock.Never
 	for group := range inBatches(s, q.slots.Groups()) {
-		q.countGroup(group, &load)
+		for r := range slots.Resources {
+			q.countWaiting(group, r, &load)
+			if e, at := q.longestWaiting(group, r, since); e != nil {
+				longest, since = e, at
+			}
+		}
+	}
+	if longest != nil {
+		load.LongestWaiting = KeyAge{fmt.Sprint(longest.key), s.now.Sub(since)}
 	}
 	return load
 }
 
-func (q *Queue[K]) countGroup(group *slots.Group, load *Load) {
-	for r := range slots.Resources {
-		count := group.Len(r)
-		if count == 0 {
-			continue
-		}
-		reason, budgetID, lacks := q.obstacle(group, r)
-		if load.Waiting[reason] += count; reason == OverBudget {
-			load.WaitingByBudget[budgetID] += count
-		}
-		switch {
-		case lacks == slots.Calls:
-			load.Parked += count
-		case r == slots.Calls:
-			load.Reserved, load.Due = load.Reserved+count, load.Due+count
-		default:
-			load.Due += count
-		}
+func (q *Queue[K]) countWaiting(group *slots.Group, r slots.Resource, load *Load) {
+	count := group.Len(r)
+	if count == 0 {
+		return
+	}
+	reason, budgetID, lacks := q.obstacle(group, r)
+	if load.Waiting[reason] += count; reason == OverBudget {
+		load.WaitingByBudget[budgetID] += count
+	}
+	switch {
+	case lacks == slots.Calls:
+		load.Parked += count
+	case r == slots.Calls:
+		load.Reserved, load.Due = load.Reserved+count, load.Due+count
+	default:
+		load.Due += count
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
+	"github.com/sluice/sluice/internal/limiter/autolimit"
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
@@ -56,8 +57,10 @@ type Queue[K comparable] struct {
 	// has nothing to reset.
 	histories atomic.Int64
 
-	limits     Limits
-	adaptive   [slots.Resources]adaptive
+	limits   Limits
+	adaptive [slots.Resources]adaptive
+	// tuner is nil unless the limits have Auto.
+	tuner      *autolimit.Tuner
 	configured bool
 	shutDown   bool
 	// drained is closed once the queue has shut down and no reconcile runs.
@@ -73,6 +76,7 @@ type Queue[K comparable] struct {
 	workers workers[K]
 	calls   collections.Table[*runningCall[K], *runningCall[K]]
 	counts  counts
+	gauges  gauges
 }
 
 var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)

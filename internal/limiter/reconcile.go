@@ -49,6 +49,7 @@ func (q *Queue[K]) start(granted *slots.Item) {
 func (q *Queue[K]) clearTriggers(e *entry[K]) {
 	t, now := e.timing, q.scheduler.now
 	t.firstEvent, t.lastEvent = 0, 0
+	e.worker.failedBefore = t.retry != nil
 	if t.scheduled <= now || !q.config.FIFO {
 		t.scheduled = 0
 	}
@@ -106,6 +107,8 @@ func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
 		q.prioritize(e, e.priority)
 		q.backOff(e, 0)
 	}
+	q.countReconcile(e)
+	q.tune(e)
 	if !w.result.Failed {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}

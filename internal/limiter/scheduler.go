@@ -108,6 +108,10 @@ func inBatches[T any](s *Scheduler, all iter.Seq[T]) iter.Seq[T] {
 	}
 }
 
+func (s *Scheduler) elapsed() time.Duration {
+	return s.now.Sub(clock.Start)
+}
+
 func (s *Scheduler) timeOf(i clock.Instant) time.Time {
 	return s.epoch.Add(i.Sub(clock.Start))
 }

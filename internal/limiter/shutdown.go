@@ -136,8 +136,7 @@ func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 		// What the old controller's reconcile does with its outcomes will not be heard here.
 		a.calls.EndReconcile(false, false, q.scheduler.now)
 	}
-	for range a.running.Len() {
-		c := a.running.Rotate()
+	for c := range a.running.All() {
 		old.calls.Remove(c)
 		q.calls.Put(c, c)
 	}

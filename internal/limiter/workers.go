@@ -45,8 +45,10 @@ type worker[K comparable] struct {
 
 	link collections.Link[*worker[K]]
 	// early is true if the reconcile began before its backoff was over.
-	early  bool
-	result Result
+	early bool
+	// failedBefore is true if the key's last reconcile failed.
+	failedBefore bool
+	result       Result
 }
 
 // WorkerBatch is the queue as a batch of extra workers sees it. Get tells a worker to leave when the
@@ -83,6 +85,9 @@ func (q *Queue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 // get is called without the lock.
 func (q *Queue[K]) get(batch *WorkerBatch[K]) (key K, priority int, shutdown bool) {
 	q.scheduler.lock()
+	if !q.workers.present {
+		q.gauges.restart(q.scheduler.elapsed())
+	}
 	w := q.workers.addIdle(batch, q.scheduler.now)
 	if q.shutDown {
 		q.workers.stopIdle(func(*worker[K]) bool { return true })

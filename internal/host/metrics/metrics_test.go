@@ -61,7 +61,7 @@ func busy() *Sample {
 		Started:  true,
 		Settings: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](8)},
 		Limits:   limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 8}},
-		Load:     limiter.Load{Running: 3, Calls: 2, Overdue: 1, Depth: map[int]int{0: 5, -100: 7}, Unfinished: 9 * time.Second, Longest: 4 * time.Second},
+		Load:     limiter.Load{Running: 3, Calls: 2, Overdue: 1, Depth: map[int]int{0: 5, -100: 7}, Unfinished: 9 * time.Second, LongestRunning: limiter.KeyAge{Age: 4 * time.Second}},
 		Waiting:  []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: "cloud", Count: 12}},
 	}
 }

@@ -138,7 +138,7 @@ var stockGauges = map[string]func(gauges, *prometheus.Desc, *Controller, *Sample
 		values.add(desc, sample.Load.Unfinished.Seconds(), c.name, c.name)
 	},
 	"workqueue_longest_running_processor_seconds": func(values gauges, desc *prometheus.Desc, c *Controller, sample *Sample) {
-		values.keepGreatest(desc, sample.Load.Longest.Seconds(), c.name, c.name)
+		values.keepGreatest(desc, sample.Load.LongestRunning.Age.Seconds(), c.name, c.name)
 	},
 	"workqueue_depth": readDepth,
 }

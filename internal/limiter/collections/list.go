@@ -2,6 +2,8 @@
 // nothing for each element, and give memory back after a burst.
 package collections
 
+import "iter"
+
 // List is a doubly linked list whose links live inside its elements.
 type List[T any] struct {
 	front, back *Link[T]
@@ -22,6 +24,17 @@ func (l *List[T]) Front() T { return l.front.element }
 
 // Back returns the last element. The list must not be empty.
 func (l *List[T]) Back() T { return l.back.element }
+
+// All yields the elements in order. The list must not change meanwhile.
+func (l *List[T]) All() iter.Seq[T] {
+	return func(yield func(T) bool) {
+		for link := l.front; link != nil; link = link.next {
+			if !yield(link.element) {
+				return
+			}
+		}
+	}
+}
 
 // PushBack adds an element at the end, unless it is in the list already.
 func (l *List[T]) PushBack(link *Link[T], element T) { l.insert(link, element, l.back, nil) }

@@ -1,6 +1,7 @@
 package slots
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/sluice/sluice/internal/limiter/collections"
@@ -82,6 +83,17 @@ func (w *waiter) countKeys(change int) {
 	w.queue.waiters[w.resource].keys += change
 	if w.waitsAt == nil {
 		w.queue.offered[w.resource] += change
+	}
+}
+
+// Firsts yields the item that is next at each of the group's highest priorities.
+func (g *Group) Firsts(r Resource) iter.Seq[*Item] {
+	return func(yield func(*Item) bool) {
+		for _, l := range g.lanes[r].Top {
+			if !yield(l.first()) {
+				return
+			}
+		}
 	}
 }
 

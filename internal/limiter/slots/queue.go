@@ -146,6 +146,12 @@ func (q *Queue) Held(r Resource) int { return q.waiters[r].held }
 // Groups may be used while the queue changes, and may then leave out new groups.
 func (q *Queue) Groups() iter.Seq[*Group] { return q.byTenant.Values() }
 
+// WorkWaits reports whether some key waits for a start, as far as is known held back by nothing but
+// the gates of the whole queue.
+func (q *Queue) WorkWaits() bool {
+	return q.offered[Reconciles] > 0 || (q.offered[Calls] > 0 && q.waiters[Calls].room() > 0)
+}
+
 // WorkersWanted estimates how many more keys could start. It is at least one while keys wait and the
 // queue's own limit has room, because the queue can take its turn at a budget only with a worker at hand.
 func (q *Queue) WorkersWanted() int {

@@ -1,0 +1,48 @@
+package limiter
+
+import (
+	"github.com/sluice/sluice/internal/limiter/autolimit"
+	"github.com/sluice/sluice/internal/limiter/clock"
+)
+
+// Auto bounds the search for the best number of concurrent reconciles. The zero value is no search.
+type Auto struct {
+	Min, Max int
+}
+
+// configureAuto starts, bounds or ends the search. A new one starts from the limit that was in force.
+func (q *Queue[K]) configureAuto(inForce int) {
+	switch bounds := q.limits.Auto; {
+	case bounds == Auto{}:
+		q.tuner = nil
+	case q.tuner == nil:
+		q.tuner = autolimit.New(bounds.Min, bounds.Max, inForce)
+	default:
+		q.tuner.SetBounds(bounds.Min, bounds.Max)
+	}
+}
+
+// maxReconciles returns the cap before throttling lowers it.
+func (q *Queue[K]) maxReconciles() int {
+	if q.tuner != nil {
+		return q.tuner.Limit()
+	}
+	return q.limits.MaxReconciles
+}
+
+// tune tells the search of a reconcile that ends now, and still counts as running.
+func (q *Queue[K]) tune(e *entry[K]) {
+	if q.tuner == nil {
+		return
+	}
+	if q.tuner.Observe(autolimit.Reconcile{
+		Start:        e.startedAt.Sub(clock.Start),
+		End:          q.scheduler.elapsed(),
+		Failed:       e.worker.result.Failed,
+		FailedBefore: e.worker.failedBefore,
+		Running:      q.workers.busy.Len(),
+		Waiting:      q.slots.WorkWaits(),
+	}) {
+		q.setCapacity()
+	}
+}
