@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 )
 
 // cost is what a resource has taken by the end of the reconcile that starts its create. What comes
@@ -74,6 +76,29 @@ func (m *costMeter) tally() map[cost]int {
 	}
 	return resources
 }
+
+var _ = It("A running create costs no reconcile until the resource is edited", func() {
+	var reconciles atomic.Int32
+	p := &provider{uncached: true}
+	p.intercept.Get = func(ctx context.Context, kube client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+		if key.Name == "running" {
+			reconciles.Add(1)
+		}
+		return kube.Get(ctx, key, obj, opts...)
+	}
+	things := p.start().reconcile(sdkKind)
+	p.limit("maxConcurrentReconciles: 1")
+	p.holdCalls()
+	// Events arrive and are served in order, so the second create comes after any for the first.
+	for _, name := range []string{"running", "later"} {
+		things.create(name)
+		Eventually(things.condition(name, xp.TypeReady)).Should(HaveField("Reason", BeEquivalentTo("Creating")))
+	}
+	Expect(reconciles.Load()).To(BeEquivalentTo(1))
+
+	things.annotate("running", "edited", "yes")
+	Eventually(reconciles.Load).Should(BeEquivalentTo(2))
+})
 
 var _ = DescribeTableSubtree("Waiting for a slot", func(count int) {
 	const slots = 5

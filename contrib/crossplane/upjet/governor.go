@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/contrib/crossplane"
@@ -47,7 +48,9 @@ func NewGovernor(mgr manager.Manager, kind resource.ManagedKind, o tjcontroller.
 // NewController takes the place of controller-runtime's NewControllerManagedBy. The builder has
 // the defaults of [crossplane.NewControllerManagedBy], and needs no For.
 func (g *Governor) NewController() *sluice.Builder {
-	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, g.options.Sluice...).Governs(g.newManaged())
+	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, g.options.Sluice...).
+		Governs(g.newManaged()).
+		WithEventFilter(predicate.Funcs{UpdateFunc: g.needsReconcile})
 }
 
 // Connector decorates one of Upjet's connectors. If that was given [Governor.Callbacks], each
@@ -97,7 +100,7 @@ type visit struct {
 	started bool
 	// leftToSluice means that the resource waits or has a call running, and its status says so.
 	leftToSluice bool
-	// statusLost means that a condition could not be written.
+	// statusLost means that the status could not be written.
 	statusLost bool
 }
 

@@ -30,6 +30,6 @@ func (w statusWriter) Update(ctx context.Context, obj client.Object, opts ...cli
 	}
 	visit.status.apply()
 	err := w.SubResourceWriter.Update(ctx, obj, opts...)
-	visit.statusLost = err != nil && !visit.status.wasCurrent()
+	visit.statusLost = err != nil
 	return err
 }
