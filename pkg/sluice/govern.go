@@ -113,5 +113,7 @@ func specFrom[request comparable](s settings, kind schema.GroupVersionKind, opti
 		Identity: policy.Controller{Kind: kind, Defaults: s.defaults, DefaultBudget: s.budget, DefaultBudgetName: s.budgetName, Ceiling: s.ceiling},
 		Tenant:   s.tenant,
 		Options:  options,
+
+		FreeParkedStarts: s.slotWaitCountedOnce,
 	}
 }

@@ -21,6 +21,8 @@ type settings struct {
 	ceiling    int32
 	tenant     func(client.Object) string
 
+	slotWaitCountedOnce bool
+
 	// Only NewManager takes these.
 	kind         client.Object
 	byController map[string][]Option
@@ -84,6 +86,17 @@ func WithNamedBudget(name string, budget v1alpha1.Budget) Option {
 			return errors.New("sluice.WithBudget: only a ConcurrencyPolicy can set scope Cluster; in code, use Process or Tenant")
 		}
 		s.budget, s.budgetName = budget.DeepCopy(), name
+		return nil
+	}
+}
+
+// WithSlotWaitCountedOnce makes a reconcile that is refused an async slot, and the one that follows
+// when a slot is free, count as one towards each budget's rateLimit. A cap on async calls then uses
+// up none of the rate, but the controller may reconcile up to twice as often as the rate says.
+// The controller's own rateLimit still counts both.
+func WithSlotWaitCountedOnce() Option {
+	return func(s *settings) error {
+		s.slotWaitCountedOnce = true
 		return nil
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
@@ -103,15 +104,14 @@ var _ = It("A running create costs no reconcile until the resource is edited", f
 var _ = DescribeTableSubtree("Waiting for a slot", func(count int) {
 	const slots = 5
 	names := numbered("thing", count)
-	// backlog leaves all but the first few resources waiting, and then opens the gate.
-	backlog := func(p *provider, policy string) *things {
+	// backlog leaves all but the first few resources waiting.
+	backlog := func(p *provider, policy string) (*things, *gate) {
 		things := p.start().reconcile(sdkKind)
 		p.limit(policy)
 		gate := p.holdCalls()
 		things.create(names...)
 		Eventually(things.that(waits)).Should(HaveLen(count - slots))
-		gate.open()
-		return things
+		return things, gate
 	}
 
 	It("costs a resource one reconcile and one write", func() {
@@ -124,8 +124,25 @@ var _ = DescribeTableSubtree("Waiting for a slot", func(count int) {
 
 		p := &provider{}
 		costs := measureCosts(p)
-		backlog(p, fmt.Sprint("maxInFlightAsync: ", slots)).await(cloud.Create, names...)
+		things, gate := backlog(p, fmt.Sprint("maxInFlightAsync: ", slots))
+		gate.open()
+		things.await(cloud.Create, names...)
 		Expect(costs.tally()).To(Equal(map[cost]int{usual: slots, {usual.reconciles + 1, usual.writes + 1}: count - slots}))
+	})
+
+	It("takes nothing more from the reconcile rate", func() {
+		// One token is to spare, and no other comes while the spec runs.
+		policy := func(slots int) string {
+			return fmt.Sprintf("{maxInFlightAsync: %d, budget: {rateLimit: {count: 1, per: 1h, burst: %d}}}", slots, count+1)
+		}
+		p := &provider{uncached: true}
+		things, _ := backlog(p, policy(slots))
+		p.limit(policy(count))
+		Eventually(p.cloud.InFlight).Should(Equal(count))
+
+		things.create("spare", "one-too-many")
+		Eventually(p.keysWaiting(v1alpha1.WaitBudget)).Should(Equal(1))
+		Eventually(things.that(waits)).Should(HaveLen(1))
 	})
 },
 	Entry("among 30", 30),

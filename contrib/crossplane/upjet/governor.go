@@ -48,7 +48,9 @@ func NewGovernor(mgr manager.Manager, kind resource.ManagedKind, o tjcontroller.
 // NewController takes the place of controller-runtime's NewControllerManagedBy. The builder has
 // the defaults of [crossplane.NewControllerManagedBy], and needs no For.
 func (g *Governor) NewController() *sluice.Builder {
-	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, g.options.Sluice...).
+	// Without Sluice no resource waits for a slot, so a wait must not cost any of the provider's rate.
+	options := append([]sluice.Option{sluice.WithSlotWaitCountedOnce()}, g.options.Sluice...)
+	return crossplane.NewControllerManagedBy(g.mgr, g.upjet.Options, options...).
 		Governs(g.newManaged()).
 		WithEventFilter(predicate.Funcs{UpdateFunc: g.needsReconcile})
 }

@@ -45,6 +45,8 @@ type Spec[K comparable] struct {
 	Tenant func(client.Object) string
 	// Options are the caller's, with the manager's defaults filled in, and a Reconciler.
 	Options controller.TypedOptions[K]
+	// FreeParkedStarts is that of limiter.Config.
+	FreeParkedStarts bool
 	// Workers is the number that the controller starts by itself.
 	Workers int
 	// Assembled is true if Sluice builds the controller, so that its parts cannot be mixed up.
@@ -140,6 +142,8 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 		Grow:        pool.Grow,
 		Classify:    failure.Classify,
 		Observer:    c.Join(name).Observer(),
+
+		FreeParkedStarts: c.spec.FreeParkedStarts,
 	})
 	// The time as a standby must not count towards the first rates.
 	c.apiMeter.RestartRecent()
