@@ -5,10 +5,11 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-# Every module gets all three, so that they share one build of the Kubernetes libraries.
+# Every module gets them all, so that they share one build of the Kubernetes libraries.
 newest=(
   sigs.k8s.io/controller-runtime@v0.25.3
   github.com/crossplane/crossplane-runtime/v2@v2.5.0
+  github.com/crossplane/crossplane/apis/v2@v2.5.0
   github.com/crossplane/upjet/v2@v2.5.1
 )
 
