@@ -83,6 +83,8 @@ type explanation struct {
 type processWork struct {
 	Report string `json:"report"`
 	diagnosis.Figures
+	AutoConcurrency       int32  `json:"autoConcurrency,omitempty"`
+	AutoConcurrencyReason string `json:"autoConcurrencyReason,omitempty"`
 }
 
 type explainedLimit struct {
@@ -191,7 +193,7 @@ func (s *state) addReasons(limit *explainedLimit, o *outcome, g *governed, cappe
 		reason := d.Winner.Name + " " + policy.Advantage(d.Winner, p)
 		limit.Losers = append(limit.Losers, loser{sourcedValue{askedBy(p, d.Setting), p.Name}, reason})
 	}
-	if inCode := textOf(&g.Defaults, d.Setting); own && inCode != "" && !d.Unset {
+	if inCode := competingText(&g.Defaults, d.Setting); own && inCode != "" && !d.Unset {
 		limit.Losers = append(limit.Losers, loser{sourcedValue{Value: inCode}, "any policy beats the code"})
 	}
 }
@@ -221,7 +223,16 @@ func askedBy(p *policy.Policy, setting v1alpha1.Setting) string {
 	if setting == v1alpha1.SettingBudget {
 		return cmp.Or(budgetText(p.Spec.Budget), "unset")
 	}
-	return cmp.Or(textOf(&p.Spec.Limits, setting), "unset")
+	return cmp.Or(competingText(&p.Spec.Limits, setting), "unset")
+}
+
+// competingText spells the value with which limits compete for a setting, which for concurrency
+// may have the other name.
+func competingText(limits *v1alpha1.Limits, setting v1alpha1.Setting) string {
+	if concurrency, _ := policy.Concurrency(limits); policy.SameSetting(setting, concurrency) {
+		setting = concurrency
+	}
+	return textOf(limits, setting)
 }
 
 func (e *explanation) note(format string, args ...any) {
@@ -235,10 +246,11 @@ func (e *explanation) agreesWith(other *explanation) bool {
 
 func (e *explanation) addProcess(g *governed) {
 	e.Reports = append(e.Reports, processName(g.process))
-	if figures := diagnosis.FiguresOf(&g.report.Load); figures.Measured() {
-		e.Work = append(e.Work, processWork{processName(g.process), figures})
+	load := &g.report.Load
+	if figures := diagnosis.FiguresOf(load); figures.Measured() || load.AutoConcurrency > 0 {
+		e.Work = append(e.Work, processWork{processName(g.process), figures, load.AutoConcurrency, load.AutoConcurrencyReason})
 	}
-	for _, keys := range g.report.Load.Waiting {
+	for _, keys := range load.Waiting {
 		i := slices.IndexFunc(e.Waiting, func(w v1alpha1.WaitingKeys) bool { return w.Reason == keys.Reason && w.Budget == keys.Budget })
 		if i < 0 {
 			e.Waiting = append(e.Waiting, keys)
@@ -269,6 +281,9 @@ func (a *app) printExplanation(e *explanation) {
 	for _, work := range e.Work {
 		if len(e.Reports) > 1 {
 			summary = append(summary, []string{"Process:", work.Report})
+		}
+		if work.AutoConcurrency > 0 {
+			summary = append(summary, []string{"Concurrency:", fmt.Sprintf("%d for now: %s", work.AutoConcurrency, work.AutoConcurrencyReason)})
 		}
 		summary = append(summary, work.Rows()...)
 	}

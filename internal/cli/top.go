@@ -235,6 +235,9 @@ func valueOf[T any](pointer *T) (value T) {
 
 // textOf spells one limit, or returns "" if it is not set.
 func textOf(limits *v1alpha1.Limits, setting v1alpha1.Setting) string {
+	if setting == v1alpha1.SettingMaxConcurrentReconciles && limits.AutoConcurrency != nil {
+		return "" // It is only where autoConcurrency starts.
+	}
 	for _, value := range policy.Values(limits) {
 		if value.Setting == setting {
 			return value.Text
