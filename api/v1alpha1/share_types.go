@@ -148,6 +148,11 @@ type BudgetShare struct {
 	// +kubebuilder:validation:Maximum=1000000000000000
 	Reserved int64 `json:"reserved,omitempty"`
 
+	// ungranted is true if the process has said for too long that it holds more than it was ever
+	// given. The excess then no longer keeps other processes from starting work.
+	// +optional
+	Ungranted bool `json:"ungranted,omitempty"`
+
 	// since is when the amount last changed. It decides whose turn it is.
 	// +required
 	// +kubebuilder:validation:Type=string

@@ -2,6 +2,7 @@ package enforcement
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
@@ -25,4 +26,41 @@ func (pr *process) checkClaims(p *policy.Policy, s *summary) outcome {
 		})
 	}
 	return 0
+}
+
+// UngrantedBudgets returns the cluster budgets of which the Sluice operator has found that the
+// report holds more than it was given.
+func UngrantedBudgets(report *v1alpha1.ConcurrencyReport) (names []string) {
+	for _, share := range report.Status.Shares {
+		if share.Ungranted {
+			names = append(names, share.Budget)
+		}
+	}
+	return names
+}
+
+// noteUngranted makes the policy of each such budget pending. It goes by the report's status alone,
+// because a false report need not name the policy or list a controller that it matches.
+func noteUngranted(summaries map[*policy.Policy]*summary, reports []Report) {
+	holders := map[string]*process{}
+	for _, report := range slices.Backward(reports) {
+		for _, budget := range UngrantedBudgets(report.ConcurrencyReport) {
+			holders[budget] = &process{ConcurrencyReport: report.ConcurrencyReport}
+		}
+	}
+	for p, s := range summaries {
+		if p.Spec.Budget == nil || p.Spec.Budget.Scope != v1alpha1.ScopeCluster || s.outcome == lost {
+			continue
+		}
+		if holder := holders[policy.ClusterBudgetName(&p.Spec.Target)]; holder != nil {
+			// This cause replaces any other, because waiting may not end it.
+			delete(s.causes, pending)
+			s.outcome |= s.explain(pending, func() Cause {
+				return Cause{
+					fmt.Sprintf("Operator %s says that it holds more of the budget than it was given, so other processes may get only one slot each", holder),
+					"If its work began before the budget, wait for that work to end. Otherwise stop whoever writes that report, and delete it",
+				}
+			})
+		}
+	}
 }

@@ -51,6 +51,7 @@ func (e *Evaluator) Evaluate(policies []*policy.Policy, reports []Report, now ti
 			totals[p].merge(part)
 		}
 	}
+	noteUngranted(totals, reports)
 
 	verdicts := make(map[*policy.Policy]*Verdict, len(policies))
 	for _, p := range policies {

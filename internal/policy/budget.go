@@ -2,6 +2,8 @@ package policy
 
 import (
 	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 
@@ -18,6 +20,17 @@ type BudgetKey struct {
 func (k BudgetKey) String() string {
 	t := &k.Target
 	return fmt.Sprintf("%q", []string{t.Group, t.Kind, t.Version, t.Operator, t.Controller, t.OperatorNamespace, string(k.Scope)})
+}
+
+// ClusterBudgetName is the name that claims and shares give to the cluster budget of a target.
+// Processes and Sluice operators of every version must agree on it.
+func ClusterBudgetName(target *v1alpha1.Target) string {
+	name := fmt.Appendf(nil, "%s/%s/%s/%x/%x", target.Group, target.Kind, target.Version, target.Operator, target.Controller)
+	if target.OperatorNamespace != "" {
+		name = fmt.Appendf(name, "/%s", target.OperatorNamespace)
+	}
+	hash := sha256.Sum256(name)
+	return hex.EncodeToString(hash[:8])
 }
 
 // BudgetDecision says which policy decides a budget. Winner is nil when only the code sets it.

@@ -1,11 +1,12 @@
 package shares
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
@@ -20,13 +21,19 @@ const (
 	firstClaimWait = 5 * time.Second
 )
 
-// Allocator is the operator's side. All that a successor needs is in the reports.
+// Allocator is the Sluice operator's side of the protocol. All that a successor needs to keep the
+// sums is in the reports.
 type Allocator struct {
 	name string
-	// sent holds the writes that may have landed, or may yet, and that the reports do not show.
+	// sent holds the writes that may have been stored, or may yet be, and that the reports do not show.
 	sent map[types.UID]*unconfirmed
+	// readers are the reports whose process has been seen to read its status.
+	readers sets.Set[types.UID]
 	// firstSeen says when each sum was first claimed.
 	firstSeen map[v1alpha1.BudgetSum]time.Time
+	// ungrantedSince says since when some of a sum has been held without a grant. It is kept for the
+	// sum, so that a new report does not start it again.
+	ungrantedSince map[v1alpha1.BudgetSum]time.Time
 }
 
 type unconfirmed struct {
@@ -56,41 +63,24 @@ func Involved(report *v1alpha1.ConcurrencyReport) bool {
 // The policies are those in force. The reports must be all that existed at one moment, in a steady
 // order, as one watch gives them; that moment may be long past, but not before that of the last call.
 func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport) []Write {
-	sent := map[types.UID]*unconfirmed{}
-	for _, report := range reports {
-		if u := al.sent[report.UID]; u != nil && u.resourceVersion == report.ResourceVersion {
-			sent[report.UID] = u
-		}
+	al.observe(reports)
+	entries := make([][]*entry, len(reports))
+	for i, report := range reports {
+		entries[i] = al.entriesOf(report)
 	}
-	al.sent = sent
-
-	pools := al.open(reports)
-	policyOf := setLimits(pools, policies)
-	firstSeen := make(map[v1alpha1.BudgetSum]time.Time, len(pools))
-	next := map[*v1alpha1.ConcurrencyReport]map[v1alpha1.BudgetSum]v1alpha1.BudgetShare{}
-	for sum, l := range pools {
-		seen, known := al.firstSeen[sum]
-		if !known {
-			seen = now
-		}
-		firstSeen[sum] = seen
-		l.uncertain = l.uncertain || (now.Sub(seen) < firstClaimWait && l.lacksClaims(policyOf[sum], reports))
-		l.allocate(now)
-		for _, e := range l.entries {
-			if next[e.report] == nil {
-				next[e.report] = map[v1alpha1.BudgetSum]v1alpha1.BudgetShare{}
-			}
-			next[e.report][sum] = l.nextShare(e, now)
-		}
+	pools := newPools(slices.Concat(entries...), policies)
+	for _, ofOneProcess := range entries {
+		linkOverlaps(ofOneProcess)
 	}
-	al.firstSeen = firstSeen
+	al.applyDeadlines(now, pools, reports)
+	allocate(now, pools)
 
 	var writes []Write
-	for _, report := range reports {
-		if u := sent[report.UID]; !Involved(report) || (u != nil && now.Sub(u.at) < resendAfter) {
+	for i, report := range reports {
+		if u := al.sent[report.UID]; !Involved(report) || (u != nil && now.Sub(u.at) < resendAfter) {
 			continue
 		}
-		if status, changed := al.answer(report, next[report]); changed {
+		if status, changed := al.answer(now, report, entries[i]); changed {
 			al.remember(report, &status, now)
 			writes = append(writes, Write{report, status})
 		}
@@ -103,84 +93,79 @@ func specIsStale(report *v1alpha1.ConcurrencyReport) bool {
 	return report.Spec.ClusterBudgets.Request < report.Status.Request
 }
 
-// open returns a pool for each sum that a report claims or has a share of, with the lowest limit claimed.
-func (al *Allocator) open(reports []*v1alpha1.ConcurrencyReport) map[v1alpha1.BudgetSum]*pool {
-	pools := map[v1alpha1.BudgetSum]*pool{}
-	enter := func(report *v1alpha1.ConcurrencyReport, sum v1alpha1.BudgetSum) {
-		l := pools[sum]
-		if l == nil {
-			l = &pool{sum: sum, limit: maxAmount}
-			pools[sum] = l
-		} else if l.entries[len(l.entries)-1].report == report {
-			return
-		}
-		spec, status := &report.Spec.ClusterBudgets, &report.Status
-		e := &entry{report: report, counted: countedUse(sum, spec, status), readsStatus: spec.Acknowledged != ""}
-		e.mayRise = e.readsStatus && status.Allocator == al.name && !specIsStale(report)
-		e.share = shareOf(sum, status)
-		var claimed bool
-		if e.claim, claimed = claimOn(sum, spec); claimed {
-			l.limit = min(l.limit, e.claim.Limit)
-		}
-		if u := al.sent[report.UID]; u != nil {
-			e.counted = max(e.counted, u.amounts[sum])
-		}
-		l.entries = append(l.entries, e)
-		l.uncertain = l.uncertain || (status.Allocator != "" && status.Allocator != al.name)
-	}
+// observe forgets the writes that the reports show or rule out, and notes who reads their status.
+func (al *Allocator) observe(reports []*v1alpha1.ConcurrencyReport) {
+	sent, readers := map[types.UID]*unconfirmed{}, sets.New[types.UID]()
 	for _, report := range reports {
-		for _, claim := range report.Spec.ClusterBudgets.Claims {
-			enter(report, claim.BudgetSum)
+		if u := al.sent[report.UID]; u != nil && u.resourceVersion == report.ResourceVersion {
+			sent[report.UID] = u
 		}
-		for _, share := range report.Status.Shares {
-			enter(report, share.BudgetSum)
+		acknowledges := report.Status.Revision != "" && report.Status.Revision == report.Spec.ClusterBudgets.Acknowledged
+		hasShare := slices.ContainsFunc(report.Status.Shares, func(share v1alpha1.BudgetShare) bool { return share.Amount > 0 })
+		if acknowledges || hasShare || al.readers.Has(report.UID) {
+			readers.Insert(report.UID)
 		}
 	}
-	return pools
+	al.sent, al.readers = sent, readers
 }
 
-// setLimits gives each pool the limit of its strongest policy, so that a dead process's old claim
-// cannot hold up an edit. A sum without one is that of a policy's last usable generation.
-func setLimits(pools map[v1alpha1.BudgetSum]*pool, policies []*policy.Policy) map[v1alpha1.BudgetSum]*policy.Policy {
-	policyOf := map[v1alpha1.BudgetSum]*policy.Policy{}
-	for _, p := range policies {
-		for _, limit := range LimitsOf(p) {
-			if l, rival := pools[limit.BudgetSum], policyOf[limit.BudgetSum]; l != nil && (rival == nil || policy.Compare(p, rival) < 0) {
-				l.limit, policyOf[limit.BudgetSum] = limit.Amount, p
+// entriesOf returns an entry for each sum that the report claims or has a share of.
+func (al *Allocator) entriesOf(report *v1alpha1.ConcurrencyReport) []*entry {
+	spec, status := &report.Spec.ClusterBudgets, &report.Status
+	var entries []*entry
+	add := func(sum v1alpha1.BudgetSum) {
+		if slices.ContainsFunc(entries, func(e *entry) bool { return e.share.BudgetSum == sum }) {
+			return
+		}
+		e := &entry{report: report, share: shareOf(sum, status), readsStatus: al.readers.Has(report.UID)}
+		e.claim, _ = claimOn(sum, spec)
+		e.mayRise = e.readsStatus && status.Allocator == al.name && !specIsStale(report)
+		e.counted, e.granted = countedUse(sum, spec, status), max(e.share.Amount, e.share.Reserved)
+		if u := al.sent[report.UID]; u != nil {
+			e.counted, e.granted = max(e.counted, u.amounts[sum]), max(e.granted, u.amounts[sum])
+		}
+		e.wanted = e.claim.Wanted
+		if !e.readsStatus && e.claim.State == v1alpha1.ClaimNoAnswer {
+			// Leave room for what it runs all the same, and no more.
+			e.wanted = e.claim.Held
+		}
+		entries = append(entries, e)
+	}
+	for _, claim := range spec.Claims {
+		add(claim.BudgetSum)
+	}
+	for _, share := range status.Shares {
+		add(share.BudgetSum)
+	}
+	return entries
+}
+
+// applyDeadlines holds a new sum back until its claims are in, and stops counting in full what has
+// been held without a grant for too long.
+func (al *Allocator) applyDeadlines(now time.Time, pools []*pool, reports []*v1alpha1.ConcurrencyReport) {
+	firstSeen, ungrantedSince := map[v1alpha1.BudgetSum]time.Time{}, map[v1alpha1.BudgetSum]time.Time{}
+	for _, p := range pools {
+		firstSeen[p.sum] = cmp.Or(al.firstSeen[p.sum], now)
+		otherAllocator := slices.ContainsFunc(p.entries, func(e *entry) bool {
+			return e.report.Status.Allocator != "" && e.report.Status.Allocator != al.name
+		})
+		p.uncertain = otherAllocator || (now.Sub(firstSeen[p.sum]) < firstClaimWait && p.lacksClaims(reports))
+
+		if slices.ContainsFunc(p.entries, (*entry).holdsUngranted) {
+			ungrantedSince[p.sum] = cmp.Or(al.ungrantedSince[p.sum], now)
+			// The mark in a status carries an earlier leader's finding over.
+			marked := slices.ContainsFunc(p.entries, func(e *entry) bool { return e.holdsUngranted() && e.share.Ungranted })
+			if marked || now.Sub(ungrantedSince[p.sum]) >= ungrantedGrace {
+				p.discountUngranted()
 			}
 		}
 	}
-	return policyOf
-}
-
-// lacksClaims reports whether a sum that has not been handed out yet may have more claims to come.
-func (l *pool) lacksClaims(p *policy.Policy, reports []*v1alpha1.ConcurrencyReport) bool {
-	if slices.ContainsFunc(l.entries, func(e *entry) bool { return e.share.Amount > 0 }) {
-		return false
-	}
-	return p == nil || slices.ContainsFunc(reports, func(report *v1alpha1.ConcurrencyReport) bool {
-		_, claimed := claimOn(l.sum, &report.Spec.ClusterBudgets)
-		return !claimed && slices.ContainsFunc(report.Spec.Controllers, func(c v1alpha1.ControllerReport) bool {
-			controller := policy.ControllerOf(report, &c)
-			return policy.Matches(&p.Spec.Target, &controller)
-		})
-	})
-}
-
-func (l *pool) nextShare(e *entry, now time.Time) v1alpha1.BudgetShare {
-	share := v1alpha1.BudgetShare{BudgetSum: l.sum, Amount: e.next, Limit: l.limit, Since: e.share.Since}
-	if e.counted > e.next {
-		share.Reserved = e.counted
-	}
-	if e.next != e.share.Amount || share.Since.IsZero() {
-		share.Since = metav1.NewTime(now.Truncate(time.Second))
-	}
-	return share
+	al.firstSeen, al.ungrantedSince = firstSeen, ungrantedSince
 }
 
 // answer returns the status that the report should have, and whether that is worth a write.
 func (al *Allocator) answer(
-	report *v1alpha1.ConcurrencyReport, next map[v1alpha1.BudgetSum]v1alpha1.BudgetShare,
+	now time.Time, report *v1alpha1.ConcurrencyReport, entries []*entry,
 ) (status v1alpha1.ConcurrencyReportStatus, changed bool) {
 	old := &report.Status
 	status = *old
@@ -191,11 +176,13 @@ func (al *Allocator) answer(
 
 	status.Request = report.Spec.ClusterBudgets.Request
 	var shares []v1alpha1.BudgetShare
-	for _, claim := range report.Spec.ClusterBudgets.Claims {
-		shares = append(shares, next[claim.BudgetSum])
+	for _, e := range entries {
+		if e.claim.BudgetSum == e.pool.sum {
+			shares = append(shares, e.nextShare(now))
+		}
 	}
 	if !slices.EqualFunc(shares, old.Shares, func(a, b v1alpha1.BudgetShare) bool {
-		return a.BudgetSum == b.BudgetSum && a.Amount == b.Amount && a.Limit == b.Limit
+		return a.BudgetSum == b.BudgetSum && a.Amount == b.Amount && a.Limit == b.Limit && a.Ungranted == b.Ungranted
 	}) {
 		// Only one write can follow a resourceVersion, so no two revisions are the same.
 		status.Shares, status.Revision = shares, report.ResourceVersion

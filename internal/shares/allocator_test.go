@@ -8,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/policy"
 )
 
 // planner plans by hand for a budget of 10, with no write ever landing.
@@ -21,18 +20,17 @@ func newPlanner() *planner { return &planner{newWorld(1, slots(10)), NewAllocato
 
 // report is that of a process which has acknowledged its share.
 func (d *planner) report(name, allocator string, wanted, share int64) *v1alpha1.ConcurrencyReport {
-	sum := LimitsOf(d.policy)[0].BudgetSum
 	return &v1alpha1.ConcurrencyReport{
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name), ResourceVersion: "2"},
 		Spec: v1alpha1.ConcurrencyReportSpec{
-			Controllers: []v1alpha1.ControllerReport{{Kind: "Bucket"}},
+			Controllers: []v1alpha1.ControllerReport{{Group: "storage", Kind: "Bucket"}},
 			ClusterBudgets: v1alpha1.ClusterBudgets{
-				Request: 5, Acknowledged: "1", Claims: []v1alpha1.BudgetClaim{{BudgetSum: sum, Limit: 10, Wanted: wanted, Held: share}},
+				Request: 5, Acknowledged: "1", Claims: []v1alpha1.BudgetClaim{{BudgetSum: calls, Limit: 10, Wanted: wanted, Held: share}},
 			},
 		},
 		Status: v1alpha1.ConcurrencyReportStatus{
 			Allocator: allocator, Request: 5, Revision: "1",
-			Shares: []v1alpha1.BudgetShare{{BudgetSum: sum, Amount: share, Limit: 10, Since: metav1.NewTime(d.now)}},
+			Shares: []v1alpha1.BudgetShare{{BudgetSum: calls, Amount: share, Limit: 10, Since: metav1.NewTime(d.now)}},
 		},
 	}
 }
@@ -41,8 +39,8 @@ func (d *planner) report(name, allocator string, wanted, share int64) *v1alpha1.
 func (d *planner) plan(reports ...*v1alpha1.ConcurrencyReport) map[string]int64 {
 	d.now = d.now.Add(resendAfter)
 	amounts := map[string]int64{}
-	for _, write := range d.allocator.Plan(d.now, []*policy.Policy{d.policy}, reports) {
-		share := shareOf(LimitsOf(d.policy)[0].BudgetSum, &write.Status)
+	for _, write := range d.allocator.Plan(d.now, d.policies, reports) {
+		share := shareOf(calls, &write.Status)
 		amounts[write.Report.Name] = share.Amount
 	}
 	return amounts
@@ -79,11 +77,16 @@ func TestALateWriteThatLacksAClaimFreesNothing(t *testing.T) {
 
 func TestANewBudgetWaitsAWhileForAMatchingProcessToClaim(t *testing.T) {
 	g, d := NewWithT(t), newPlanner()
-	slow := &v1alpha1.ConcurrencyReport{Spec: v1alpha1.ConcurrencyReportSpec{Controllers: []v1alpha1.ControllerReport{{Kind: "Bucket"}}}}
+	slow := &v1alpha1.ConcurrencyReport{Spec: v1alpha1.ConcurrencyReportSpec{Controllers: []v1alpha1.ControllerReport{{Group: "storage", Kind: "Bucket"}}}}
 	for range firstClaimWait / resendAfter {
 		g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(BeEmpty())
 	}
 	g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(Equal(written{"a": 10}))
+
+	d = newPlanner()
+	skipping := slow.DeepCopy()
+	skipping.Spec.SkippedPolicies = []v1alpha1.SkippedPolicy{{PolicyVersion: d.policies[0].PolicyVersion}}
+	g.Expect(d.plan(d.report("a", "new", 10, 0), skipping)).To(Equal(written{"a": 10}))
 
 	d, slow.Spec.Controllers[0].Kind = newPlanner(), "Queue"
 	g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(Equal(written{"a": 10}))

@@ -181,10 +181,7 @@ func (c *Claimant) allow(cl *claim, now time.Time) (Allowance, v1alpha1.ClaimSta
 	}
 	cl.unanswered = cl.unanswered && share.Amount == 0
 
-	fallback := Allowance{Amount: 1, Fallback: true}
-	if cl.Resource == v1alpha1.ResourceRate {
-		fallback.Amount = min(cl.Amount, OnePerSecond)
-	}
+	fallback := Allowance{Amount: fallbackAmount(cl.Resource, cl.Amount), Fallback: true}
 	switch {
 	case c.disconnected:
 		return fallback, v1alpha1.ClaimDisconnected
@@ -220,6 +217,8 @@ func (c *Claimant) isUrgent(now time.Time, budgets *v1alpha1.ClusterBudgets, all
 		// A process that already asks for more than it has gains nothing by asking again.
 		needsMore := claim.Wanted > allowed && sent.Wanted <= allowed
 		needsLess := 10*claim.Wanted < 9*min(sent.Wanted, max(allowed, 1)) && now.Sub(c.sentAt) >= minReleaseInterval
-		return frees || needsMore || needsLess || claim.State != sent.State
+		// It gets no share until it has shown that it reads its status.
+		answersFirst := claim.Wanted > 0 && claim.Held == 0 && budgets.Acknowledged != c.sent.Acknowledged
+		return frees || answersFirst || needsMore || needsLess || claim.State != sent.State
 	})
 }

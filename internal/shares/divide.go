@@ -8,27 +8,24 @@ import (
 // need is what one process wants and has of a sum.
 type need struct {
 	wanted, current int64
-	// standby processes get nothing that they do not ask for.
-	standby bool
+	// noSpare is true if it is to get nothing that it does not ask for.
+	noSpare bool
 }
 
 // divide returns what each process should have of the total.
 //
-// Demand is met max-min fairly. If more processes want something than there are units, the first
-// ones get one each. What nobody wants is handed out too, so that new work need not wait for a
-// share: half of it evenly, and the rest left where it is, since every move costs writes.
+// Demand is met max-min fairly. What nobody wants is handed out too, so that new work need not wait
+// for a share: half of it evenly, and the rest left where it is, since every move costs writes.
 func divide(total int64, needs []need) []int64 {
 	amounts := make([]int64, len(needs))
 	// give shares out at most the amount, to each up to its room, and takes that off the total.
-	give := func(amount int64, inTurn bool, room func(i int) int64) {
+	give := func(amount int64, room func(i int) int64) {
 		order := make([]int, len(needs))
 		for i := range order {
 			order[i] = i
 		}
-		if !inTurn {
-			// An odd unit stays with whoever has it.
-			slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(needs[b].current-amounts[b], needs[a].current-amounts[a]) })
-		}
+		// An odd unit stays with whoever has it.
+		slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(needs[b].current-amounts[b], needs[a].current-amounts[a]) })
 		rooms := make([]int64, len(needs))
 		for place, i := range order {
 			rooms[place] = max(room(i), 0)
@@ -39,21 +36,17 @@ func divide(total int64, needs []need) []int64 {
 		}
 	}
 	unbounded := func(i int) int64 {
-		if needs[i].standby {
+		if needs[i].noSpare {
 			return 0
 		}
 		return total
 	}
 
-	var busy int64
-	for _, b := range needs {
-		busy += min(b.wanted, 1)
-	}
-	give(total, busy > total, func(i int) int64 { return needs[i].wanted })
-	give(total, false, func(i int) int64 { return min(unbounded(i), 1-amounts[i]) })
-	give(total/2, false, unbounded)
-	give(total, false, func(i int) int64 { return min(unbounded(i), needs[i].current-amounts[i]) })
-	give(total, false, unbounded)
+	give(total, func(i int) int64 { return needs[i].wanted })
+	give(total, func(i int) int64 { return min(unbounded(i), 1-amounts[i]) })
+	give(total/2, unbounded)
+	give(total, func(i int) int64 { return min(unbounded(i), needs[i].current-amounts[i]) })
+	give(total, unbounded)
 	return amounts
 }
 

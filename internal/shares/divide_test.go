@@ -16,8 +16,7 @@ func TestDivide(t *testing.T) {
 		"small demands are met first":        {12, []need{{wanted: 2}, {wanted: 99}, {wanted: 7}}, []int64{2, 5, 5}},
 		"a lone busy process gets all":       {12, []need{{current: 6}, {wanted: 99}, {current: 6}}, []int64{0, 12, 0}},
 		"the odd slot stays where it is":     {3, []need{{wanted: 9, current: 1}, {wanted: 9, current: 2}}, []int64{1, 2}},
-		"too few slots go to the first":      {2, []need{{wanted: 9}, {}, {wanted: 1}, {wanted: 9, current: 2}}, []int64{1, 0, 1, 0}},
-		"what nobody wants is handed out":    {12, []need{{}, {standby: true}, {}}, []int64{6, 0, 6}},
+		"what nobody wants is handed out":    {12, []need{{}, {noSpare: true}, {}}, []int64{6, 0, 6}},
 		"the idle get a slot before a spare": {5, []need{{wanted: 3, current: 5}, {}, {}}, []int64{3, 1, 1}},
 		"a spare stays if others have some":  {12, []need{{current: 8}, {wanted: 1, current: 4}}, []int64{8, 4}},
 	} {

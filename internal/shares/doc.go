@@ -12,4 +12,15 @@
 //   - Each status is written on condition that the report has not changed, and an allocator raises
 //     nothing while a report has another allocator's name. So of two allocators' raises, the later
 //     one either knows of the earlier or fails.
+//
+// # How a plan is made
+//
+// Allocator.Plan makes a pool for each sum, with an entry for each process under it. Then:
+//
+//  1. linkOverlaps finds the entries that a process can use only together.
+//  2. discountUngranted limits the harm of a claim to hold what was never given.
+//  3. admit decides whose turn it is, in all pools at once.
+//  4. setTargets divides each pool among those admitted, the tightest pool first.
+//  5. markSlow finds those who do not release their part, and 3 and 4 run again without it.
+//  6. limitRises lowers each target to what is free now.
 package shares

@@ -2,160 +2,146 @@ package shares
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
-const (
-	// turn is how long a process keeps its slot while another has none, and how long a cut may take
-	// before the others share out what is left without it.
-	turn = 10 * time.Second
-	// rateSteps is how finely a rate is divided. Any finer, and every change of demand would change
-	// every share.
-	rateSteps = 1000
-)
+// rateSteps is how finely a rate is divided. Any finer, and every change of demand would change
+// every share.
+const rateSteps = 1000
 
-// entry is one process's standing in one sum.
-type entry struct {
-	report  *v1alpha1.ConcurrencyReport
-	claim   v1alpha1.BudgetClaim
-	share   v1alpha1.BudgetShare
-	counted int64
-	// readsStatus is true once the process has acknowledged anything. One that cannot read its report
-	// could never give a share back.
-	readsStatus bool
-	// mayRise is true if it hears, its report bears this allocator's name, and its claim is current.
-	mayRise bool
-	// rank is its place in the rotation, before the age of its share.
-	rank rank
-	// next is the outcome: the share that it is to have now.
-	next int64
-}
-
-type rank int
-
-const (
-	inTurn rank = iota
-	waiting
-	pastTurn
-	draining
-)
-
-// pool is the state of one sum.
+// pool is one sum and the processes under it, for the length of one plan.
 type pool struct {
-	sum     v1alpha1.BudgetSum
-	limit   int64
+	sum   v1alpha1.BudgetSum
+	limit int64
+	// policy sets the limit. It is nil if no valid policy does.
+	policy  *policy.Policy
 	entries []*entry
-	// uncertain is true if the entries may not tell all that is in use, so that none may rise.
+	// uncertain is true if the entries may not show all that is in use, so that no share may rise.
 	uncertain bool
 }
 
-// allocate sets each entry's next share: a cut at once, a raise as far as the sum has room.
-func (p *pool) allocate(now time.Time) {
+// entry is one process's part in one pool.
+type entry struct {
+	pool   *pool
+	report *v1alpha1.ConcurrencyReport
+	claim  v1alpha1.BudgetClaim
+	share  v1alpha1.BudgetShare
+
+	// granted is the largest share under which the process may still be running work.
+	granted int64
+	// counted is how much of the sum is kept from the other processes.
+	counted int64
+	// ungranted is true once the process has held more than granted for too long.
+	ungranted bool
+	// readsStatus is true if the process is known to read its report's status. One that does not
+	// could never give a share back.
+	readsStatus bool
+	// mayRise is true if it also has a current claim, in a report with this allocator's name.
+	mayRise bool
+
+	// wanted is the claim's, corrected by what the process's other claims show.
+	wanted int64
+	// requires are the process's other entries without which it cannot use this one.
+	requires []*entry
+
+	// admitted is true if it is to have a share now, and need not wait for its turn.
+	admitted bool
+	// slow is true if it is slow to release what it has, so that the others go on without that part.
+	slow bool
+	// next is the result: the share that it is to have now.
+	next int64
+}
+
+// newPools returns a pool for each sum that has an entry, in a fixed order. Each gets the limit of
+// its strongest policy, so that a dead process's old claim cannot hold up an edit. A sum that no
+// policy sets is from a policy's last usable generation, and gets the lowest limit claimed.
+func newPools(entries []*entry, policies []*policy.Policy) []*pool {
+	pools := map[v1alpha1.BudgetSum]*pool{}
+	for _, e := range entries {
+		sum := e.share.BudgetSum
+		if pools[sum] == nil {
+			pools[sum] = &pool{sum: sum, limit: maxAmount}
+		}
+		e.pool = pools[sum]
+		e.pool.entries = append(e.pool.entries, e)
+		if e.claim.BudgetSum == sum {
+			e.pool.limit = min(e.pool.limit, e.claim.Limit)
+		}
+	}
+	for _, candidate := range policies {
+		for _, limit := range LimitsOf(candidate) {
+			if p := pools[limit.BudgetSum]; p != nil && (p.policy == nil || policy.Compare(candidate, p.policy) < 0) {
+				p.limit, p.policy = limit.Amount, candidate
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Values(pools), func(a, b *pool) int {
+		return cmp.Or(cmp.Compare(a.sum.Budget, b.sum.Budget), cmp.Compare(a.sum.Resource, b.sum.Resource))
+	})
+}
+
+// lacksClaims reports whether a sum that has not been handed out yet may have more claims to come.
+func (p *pool) lacksClaims(reports []*v1alpha1.ConcurrencyReport) bool {
+	if slices.ContainsFunc(p.entries, func(e *entry) bool { return e.share.Amount > 0 }) {
+		return false
+	}
+	return p.policy == nil || slices.ContainsFunc(reports, func(report *v1alpha1.ConcurrencyReport) bool {
+		_, claimed := claimOn(p.sum, &report.Spec.ClusterBudgets)
+		skips := slices.ContainsFunc(report.Spec.SkippedPolicies, func(s v1alpha1.SkippedPolicy) bool {
+			return s.PolicyVersion == p.policy.PolicyVersion
+		})
+		return !claimed && !skips && slices.ContainsFunc(report.Spec.Controllers, func(c v1alpha1.ControllerReport) bool {
+			return p.covers(report, &c)
+		})
+	})
+}
+
+func (p *pool) covers(report *v1alpha1.ConcurrencyReport, c *v1alpha1.ControllerReport) bool {
+	controller := policy.ControllerOf(report, c)
+	return p.policy != nil && policy.Matches(&p.policy.Spec.Target, &controller)
+}
+
+// unit is the smallest share.
+func (p *pool) unit() int64 {
+	if p.sum.Resource != v1alpha1.ResourceRate {
+		return 1
+	}
+	steps := int64(rateSteps)
+	for steps < 4*int64(len(p.entries)) {
+		steps *= 2
+	}
+	return max(p.limit/steps, 1)
+}
+
+// free is what nobody is counted for. It is negative when more is in use than the limit allows, as
+// when the budget is new or has been lowered.
+func (p *pool) free() int64 {
 	free := p.limit
 	for _, e := range p.entries {
-		e.rank = p.rankOf(e, now)
 		free -= e.counted
 	}
-	slices.SortStableFunc(p.entries, func(a, b *entry) int {
-		byAge := a.share.Since.Compare(b.share.Since.Time)
-		if a.rank != waiting {
-			byAge = -byAge
-		}
-		return cmp.Or(cmp.Compare(a.rank, b.rank), byAge)
-	})
-	p.setTargets(p.limit, p.entries)
-	p.skipSlowReleases(now, free < 0)
-
-	floors, ceilings := make([]int64, len(p.entries)), make([]int64, len(p.entries))
-	for i, e := range p.entries {
-		if !e.mayRise || p.uncertain || free < 0 {
-			e.next = min(e.next, e.share.Amount)
-		}
-		floors[i], ceilings[i] = min(e.next, e.counted), e.next
-	}
-	for i, amount := range fillEvenly(max(free, 0), floors, ceilings) {
-		p.entries[i].next = amount
-	}
+	return free
 }
 
-// setTargets sets next to what the entries would have of the total if all of it were free.
-func (p *pool) setTargets(total int64, entries []*entry) {
-	unit := int64(1)
-	if p.sum.Resource == v1alpha1.ResourceRate {
-		steps := int64(rateSteps)
-		for steps < 4*int64(len(p.entries)) {
-			steps *= 2
-		}
-		unit = max(p.limit/steps, 1)
-	}
-	needs := make([]need, len(entries))
-	for i, e := range entries {
-		needs[i] = need{
-			wanted:  (e.claim.Wanted + unit - 1) / unit,
-			current: e.share.Amount / unit,
-			standby: e.report.Spec.Role == v1alpha1.RoleStandby || e.claim.Limit == 0 || !e.readsStatus,
-		}
-		if !e.readsStatus && e.claim.State == v1alpha1.ClaimNoAnswer {
-			// Leave room for what it runs all the same, and no more.
-			needs[i].wanted = (e.claim.Held + unit - 1) / unit
-		}
-	}
-	for i, units := range divide(max(total, 0)/unit, needs) {
-		entries[i].next = units * unit
-	}
+// takesSpare reports whether the process may be given what nobody wants.
+func (e *entry) takesSpare() bool {
+	return e.readsStatus && e.claim.Limit > 0 && e.report.Spec.Role != v1alpha1.RoleStandby
 }
 
-// skipSlowReleases divides the sum again without what a dead process or long calls tie up. Else
-// those who wait for just that part would wait while others are served. If the sum is overdrawn,
-// as when it is new or lowered, whoever has too much starts nothing until it no longer is.
-func (p *pool) skipSlowReleases(now time.Time, overdrawn bool) {
-	rest := p.limit
-	var others []*entry
-	for _, e := range p.entries {
-		cutLongAgo := e.share.Amount <= e.next && !within(turn, e.share.Since.Time, now)
-		if e.counted <= e.next || (!overdrawn && !cutLongAgo) {
-			others = append(others, e)
-			continue
-		}
-		rest -= e.counted
-		if overdrawn {
-			e.next = 0
-		}
+func (e *entry) nextShare(now time.Time) v1alpha1.BudgetShare {
+	share := v1alpha1.BudgetShare{BudgetSum: e.pool.sum, Amount: e.next, Limit: e.pool.limit, Since: e.share.Since, Ungranted: e.ungranted}
+	if reserved := min(e.counted, e.granted); reserved > e.next {
+		share.Reserved = reserved
 	}
-	if len(others) < len(p.entries) {
-		p.setTargets(rest, others)
+	if e.next != e.share.Amount || share.Since.IsZero() {
+		share.Since = metav1.NewTime(now.Truncate(time.Second))
 	}
-}
-
-func (p *pool) rankOf(e *entry, now time.Time) rank {
-	switch {
-	case e.share.Amount == 0 && e.counted > 0:
-		return draining
-	case e.share.Amount == 0:
-		return waiting
-	case within(turn, e.share.Since.Time, now), p.sum.Resource == v1alpha1.ResourceAsyncCalls && awaitsReconcile(e.report, now):
-		return inTurn
-	default:
-		return pastTurn
-	}
-}
-
-// awaitsReconcile reports whether the process waits for a turn at reconciling, or has only just got
-// it. An async slot is of no use before then, and the two turns might otherwise never meet.
-func awaitsReconcile(report *v1alpha1.ConcurrencyReport, now time.Time) bool {
-	return slices.ContainsFunc(report.Spec.ClusterBudgets.Claims, func(claim v1alpha1.BudgetClaim) bool {
-		if claim.Resource != v1alpha1.ResourceReconciles || claim.Wanted == 0 {
-			return false
-		}
-		share := shareOf(claim.BudgetSum, &report.Status)
-		return share.Amount == 0 || (share.Amount == 1 && within(turn/2, share.Since.Time, now))
-	})
-}
-
-// within takes a time far ahead for an old one, since another leader's clock may have set it.
-func within(period time.Duration, since, now time.Time) bool {
-	return now.Sub(since).Abs() < period
+	return share
 }

@@ -9,14 +9,21 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
-const (
-	calls = v1alpha1.ResourceAsyncCalls
-	rate  = v1alpha1.ResourceRate
-	// endless is a backlog that no test gets through.
-	endless = 1 << 30
+// endless is a backlog that no test gets through.
+const endless = 1 << 30
+
+var (
+	buckets = v1alpha1.Target{Group: "storage", Kind: "Bucket"}
+	calls   = sumOf(buckets, v1alpha1.ResourceAsyncCalls)
+	rate    = sumOf(buckets, v1alpha1.ResourceRate)
 )
+
+func sumOf(target v1alpha1.Target, resource v1alpha1.BudgetResource) v1alpha1.BudgetSum {
+	return v1alpha1.BudgetSum{Budget: policy.ClusterBudgetName(&target), Resource: resource}
+}
 
 var badNetwork = faults{lost: 0.05, late: 0.05, lateBy: 15 * time.Second, watchLag: 500 * time.Millisecond}
 
@@ -54,7 +61,7 @@ func (w *world) meanUse(duration time.Duration) float64 {
 	var sum int64
 	for range duration / time.Second {
 		w.run(time.Second)
-		sum += w.total(func(p *process) int64 { return p.running })
+		sum += w.total((*process).allRunning)
 	}
 	return float64(sum) / duration.Seconds()
 }
@@ -250,7 +257,6 @@ func TestRunningWorkCountsTowardsANewOrLoweredBudget(t *testing.T) {
 	g.Expect(w.peak[calls]).To(BeEquivalentTo(20))
 
 	w.setBudget(slots(4))
-	all[0].step()
 	g.Expect(all[0].state()).To(Equal(v1alpha1.ClaimShrinking))
 	w.run(time.Second)
 	g.Expect(all[0].state()).To(Equal(v1alpha1.ClaimShared))

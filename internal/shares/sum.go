@@ -1,9 +1,6 @@
 package shares
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
 	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -28,20 +25,15 @@ type Limit struct {
 
 // LimitsOf returns the sums of a policy's budget, or nil unless its scope is Cluster.
 func LimitsOf(p *policy.Policy) []Limit {
-	budget, target := p.Spec.Budget, &p.Spec.Target
+	budget := p.Spec.Budget
 	if budget == nil || budget.Scope != v1alpha1.ScopeCluster {
 		return nil
 	}
-	// Processes and operators of different versions must agree on this.
-	name := fmt.Appendf(nil, "%s/%s/%s/%x/%x", target.Group, target.Kind, target.Version, target.Operator, target.Controller)
-	if target.OperatorNamespace != "" {
-		name = fmt.Appendf(name, "/%s", target.OperatorNamespace)
-	}
-	hash := sha256.Sum256(name)
+	name := policy.ClusterBudgetName(&p.Spec.Target)
 
 	var limits []Limit
 	add := func(resource v1alpha1.BudgetResource, amount int64) {
-		limits = append(limits, Limit{v1alpha1.BudgetSum{Budget: hex.EncodeToString(hash[:8]), Resource: resource}, p.Name, amount})
+		limits = append(limits, Limit{v1alpha1.BudgetSum{Budget: name, Resource: resource}, p.Name, amount})
 	}
 	if slots := budget.MaxConcurrentReconciles; slots != nil {
 		add(v1alpha1.ResourceReconciles, int64(*slots))
@@ -64,12 +56,12 @@ func claimOn(sum v1alpha1.BudgetSum, spec *v1alpha1.ClusterBudgets) (v1alpha1.Bu
 	return v1alpha1.BudgetClaim{}, false
 }
 
-// shareOf returns the zero share if there is none.
+// shareOf returns an empty share of the sum if there is none.
 func shareOf(sum v1alpha1.BudgetSum, status *v1alpha1.ConcurrencyReportStatus) v1alpha1.BudgetShare {
 	if i := slices.IndexFunc(status.Shares, func(s v1alpha1.BudgetShare) bool { return s.BudgetSum == sum }); i >= 0 {
 		return status.Shares[i]
 	}
-	return v1alpha1.BudgetShare{}
+	return v1alpha1.BudgetShare{BudgetSum: sum}
 }
 
 // countedUse returns the most of a sum that a process could be using, to judge by its report.

@@ -2,9 +2,7 @@ package shares
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"reflect"
 	"slices"
 	"strconv"
 	"time"
@@ -35,11 +33,11 @@ type faults struct {
 }
 
 type world struct {
-	random *rand.Rand
-	now    time.Time
-	faults faults
-	policy *policy.Policy
-	events map[time.Time][]func()
+	random   *rand.Rand
+	now      time.Time
+	faults   faults
+	policies []*policy.Policy
+	events   map[time.Time][]func()
 
 	reports map[string]*v1alpha1.ConcurrencyReport
 	heard   map[string]time.Time
@@ -52,33 +50,46 @@ type world struct {
 
 	reportWrites, statusWrites int
 	// peak is the most that ran at any start, and peakAllowed the most that could have at any raise.
-	peak, peakAllowed map[v1alpha1.BudgetResource]int64
+	peak, peakAllowed map[v1alpha1.BudgetSum]int64
 }
 
+// newWorld starts with a budget for Buckets.
 func newWorld(seed uint64, budget v1alpha1.Budget) *world {
+	w := newEmptyWorld(seed)
+	w.setBudget(budget)
+	return w
+}
+
+func newEmptyWorld(seed uint64) *world {
 	w := &world{
 		random: rand.New(rand.NewPCG(seed, 0)), now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
 		events: map[time.Time][]func(){}, reports: map[string]*v1alpha1.ConcurrencyReport{}, heard: map[string]time.Time{},
 	}
 	w.resetCounts()
-	w.setBudget(budget)
 	w.elect()
 	return w
 }
 
 func (w *world) resetCounts() {
 	w.reportWrites, w.statusWrites = 0, 0
-	w.peak, w.peakAllowed = map[v1alpha1.BudgetResource]int64{}, map[v1alpha1.BudgetResource]int64{}
+	w.peak, w.peakAllowed = map[v1alpha1.BudgetSum]int64{}, map[v1alpha1.BudgetSum]int64{}
 }
 
-func (w *world) setBudget(budget v1alpha1.Budget) {
+func (w *world) setBudget(budget v1alpha1.Budget) { w.apply(buckets, budget) }
+
+func clusterPolicy(target v1alpha1.Target, budget v1alpha1.Budget) *policy.Policy {
 	budget.Scope = v1alpha1.ScopeCluster
-	w.policy = &policy.Policy{
-		PolicyVersion: v1alpha1.PolicyVersion{Name: "cloud"},
-		Spec:          v1alpha1.ConcurrencyPolicySpec{Target: v1alpha1.Target{Kind: "Bucket"}, Budget: &budget},
+	return &policy.Policy{
+		PolicyVersion: v1alpha1.PolicyVersion{Name: fmt.Sprint(target.Group, "/", target.Kind, "/", target.Operator)},
+		Spec:          v1alpha1.ConcurrencyPolicySpec{Target: target, Budget: &budget},
 	}
+}
+
+// apply adds or replaces the budget of a target.
+func (w *world) apply(target v1alpha1.Target, budget v1alpha1.Budget) {
+	w.policies = append(slices.DeleteFunc(w.policies, func(p *policy.Policy) bool { return p.Spec.Target == target }), clusterPolicy(target, budget))
 	for _, p := range w.processes {
-		p.claimant.SetLimits(w.now, LimitsOf(w.policy))
+		p.readPolicies()
 	}
 }
 
@@ -192,7 +203,7 @@ func (w *world) elect() {
 				w.store(p, nil)
 			}
 		}
-		for _, write := range allocator.Plan(w.now, []*policy.Policy{w.policy}, reports) {
+		for _, write := range allocator.Plan(w.now, w.policies, reports) {
 			o.write(write)
 		}
 		return true
@@ -221,137 +232,3 @@ func (o *operator) write(write Write) {
 		}
 	}, func() {})
 }
-
-// process is a Host whose jobs each take one slot of every sum that counts slots.
-type process struct {
-	world    *world
-	name     string
-	claimant Claimant
-	watch    watcher
-	role     v1alpha1.Role
-	// cutOff processes cannot reach the API server, and deaf ones can only write.
-	dead, cutOff, cannotWatch bool
-
-	backlog, running int64
-	starts           uint64
-	jobTime          time.Duration
-	allowances       map[v1alpha1.BudgetResource]Allowance
-
-	budgets, written             v1alpha1.ClusterBudgets
-	stale                        bool
-	sentAt, polledAt, reportedAt time.Time
-	reportedStarts               uint64
-}
-
-func (w *world) join() *process {
-	p := &process{world: w, name: strconv.Itoa(len(w.processes)), role: v1alpha1.RoleLeader, jobTime: time.Second}
-	w.processes = append(w.processes, p)
-	p.claimant.SetLimits(w.now, LimitsOf(w.policy))
-	w.every(StepInterval, func() bool {
-		p.step()
-		return !p.dead
-	})
-	return p
-}
-
-func (p *process) see(report *v1alpha1.ConcurrencyReport) {
-	switch {
-	case p.cutOff, p.cannotWatch:
-		return
-	case report == nil:
-		p.claimant.ObserveDeletion()
-	default:
-		p.claimant.Observe(p.world.now, report.Status)
-	}
-	p.step()
-}
-
-func (p *process) step() {
-	if p.dead {
-		return
-	}
-	w := p.world
-	budgets, urgent := p.claimant.Step(w.now, p)
-	p.budgets, p.stale = budgets, p.stale || urgent
-	polled := w.now.Sub(p.polledAt) >= loadInterval
-	if w.now.Sub(p.sentAt) < minWriteInterval || (!p.stale && !polled) {
-		return
-	}
-	p.stale, p.polledAt = false, w.now
-	newLoad := polled && (p.starts != p.reportedStarts || w.now.Sub(p.reportedAt) >= heartbeat)
-	if p.cutOff || (!newLoad && reflect.DeepEqual(budgets, p.written)) {
-		return
-	}
-	sentAt, starts, spec := w.now, p.starts, v1alpha1.ConcurrencyReportSpec{Role: p.role, ClusterBudgets: budgets}
-	p.sentAt = sentAt
-	w.reportWrites++
-	w.send(func() { w.applySpec(p, spec) }, func() {
-		p.written, p.reportedAt, p.reportedStarts = budgets, sentAt, starts
-		p.claimant.Wrote(w.now, sentAt, budgets)
-	})
-}
-
-func (p *process) Enforce(allowances map[v1alpha1.BudgetSum]Allowance) {
-	w, before := p.world, p.allowances
-	p.allowances = map[v1alpha1.BudgetResource]Allowance{}
-	for sum, allowance := range allowances {
-		p.allowances[sum.Resource] = allowance
-	}
-	if maps.Equal(before, p.allowances) {
-		return
-	}
-	for resource, allowance := range p.allowances {
-		if allowance.Amount > before[resource].Amount {
-			w.peakAllowed[resource] = max(w.peakAllowed[resource], w.total(func(p *process) int64 { return p.couldUse(resource) }))
-		}
-	}
-	p.work()
-}
-
-func (p *process) couldUse(resource v1alpha1.BudgetResource) int64 {
-	if resource == v1alpha1.ResourceRate {
-		return p.allowances[resource].Amount
-	}
-	return max(p.allowances[resource].Amount, p.running)
-}
-
-func (p *process) Measure(v1alpha1.BudgetSum) Usage {
-	return Usage{Running: p.running, Blocked: p.backlog, Starts: p.starts}
-}
-
-func (p *process) add(jobs int64) {
-	p.backlog += jobs
-	p.work()
-}
-
-func (p *process) hasRoom() bool {
-	for resource, allowance := range p.allowances {
-		if allowance.Amount == 0 || (resource != v1alpha1.ResourceRate && p.running >= allowance.Amount) {
-			return false
-		}
-	}
-	return len(p.allowances) > 0
-}
-
-func (p *process) work() {
-	w := p.world
-	for !p.dead && p.backlog > 0 && p.hasRoom() {
-		p.backlog--
-		p.starts++
-		p.begin(p.jobTime/2 + w.upTo(p.jobTime))
-		running := w.total(func(p *process) int64 { return p.running })
-		for resource := range p.allowances {
-			w.peak[resource] = max(w.peak[resource], running)
-		}
-	}
-}
-
-func (p *process) begin(duration time.Duration) {
-	p.running++
-	p.world.after(duration, func() {
-		p.running--
-		p.work()
-	})
-}
-
-func (p *process) state() v1alpha1.ClaimState { return p.budgets.Claims[0].State }

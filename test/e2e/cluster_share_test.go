@@ -32,6 +32,7 @@ type sharer struct {
 	name    string
 	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
 	running atomic.Int32
+	starts  atomic.Int32
 	// cancelled is true once the manager has asked a reconcile to end.
 	cancelled atomic.Bool
 	// reportWatches counts the open watches on reports, each of which must name one.
@@ -74,6 +75,7 @@ func startSharer(name string) *sharer {
 			return nil
 		})).
 		Complete(reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			s.starts.Add(1)
 			s.running.Add(1)
 			defer s.running.Add(-1)
 			defer context.AfterFunc(ctx, func() { s.cancelled.Store(true) })()

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/reports"
 )
@@ -81,6 +82,7 @@ func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Re
 		report.lastWrite = previous.lastWrite
 	}
 	if object.DeletionTimestamp.Equal(previous.DeletionTimestamp) &&
+		slices.Equal(enforcement.UngrantedBudgets(previous.ConcurrencyReport), enforcement.UngrantedBudgets(object)) &&
 		reflect.DeepEqual(withoutLoad(previous.Spec), withoutLoad(object.Spec)) {
 		report.Revision = previous.Revision
 	}

@@ -969,6 +969,11 @@ spec:
                       format: date-time
                       pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
                       type: string
+                    ungranted:
+                      description: |-
+                        ungranted is true if the process has said for too long that it holds more than it was ever
+                        given. The excess then no longer keeps other processes from starting work.
+                      type: boolean
                   required:
                   - amount
                   - budget
