@@ -61,7 +61,8 @@ type Limits struct {
 	RateLimit *Rate `json:"rateLimit,omitempty"`
 
 	// apiRateLimit bounds the Kubernetes API requests of this controller's work, in place of the
-	// client's own QPS. It waits inside Reconcile, and needs sluice.LimitAPICalls in the operator.
+	// client's own QPS. It waits inside Reconcile, and needs sluice.NewManager or sluice.LimitAPICalls
+	// in the operator.
 	// +optional
 	APIRateLimit *Rate `json:"apiRateLimit,omitempty"`
 

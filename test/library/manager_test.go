@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -127,6 +128,13 @@ var _ = Describe("Under NewManager", func() {
 		}),
 		Entry("with a watch of metadata only", func(h *host, r reconcile.Reconciler) error {
 			return h.stockBuilder().For(&storagev1.Bucket{}, builder.OnlyMetadata).Complete(r)
+		}),
+		Entry("with a watch through another cluster's cache", func(h *host, r reconcile.Reconciler) error {
+			other, err := cluster.New(plane.Config, func(options *cluster.Options) {
+				options.Scheme, options.Cache.DefaultNamespaces = hostScheme, map[string]cache.Config{h.name: {}}
+			})
+			Expect(err).NotTo(HaveOccurred())
+			return errors.Join(h.Add(other), h.stockBuilder().WatchesRawSource(bucketSource(other)).Complete(r))
 		}),
 		Entry("inside a struct that embeds it", func(h *host, r reconcile.Reconciler) error {
 			c, err := controller.NewUnmanaged(h.name, controller.Options{Reconciler: r})

@@ -117,7 +117,8 @@ spec:
               apiRateLimit:
                 description: |-
                   apiRateLimit bounds the Kubernetes API requests of this controller's work, in place of the
-                  client's own QPS. It waits inside Reconcile, and needs sluice.LimitAPICalls in the operator.
+                  client's own QPS. It waits inside Reconcile, and needs sluice.NewManager or sluice.LimitAPICalls
+                  in the operator.
                 properties:
                   burst:
                     description: burst is how many may go at once after a lull, from
