@@ -121,6 +121,14 @@ func (s *sharedQueues) Measure(sum v1alpha1.BudgetSum) (usage shares.Usage) {
 
 		running, starts, waiting := load.Running, load.Starts, load.Due
 		most := cmp.Or(load.AdaptiveReconciles, own.MaxReconciles, math.MaxInt32)
+		if load.AutoLimit > 0 && load.AdaptiveReconciles == 0 {
+			most = load.AutoLimit
+			if sum.Resource == v1alpha1.ResourceReconciles {
+				// A trial of a higher limit is over before a share could follow it, so ask ahead.
+				most = min(most+most/4+1, own.Auto.Max)
+				blocked += load.Waiting[limiter.Concurrency]
+			}
+		}
 		if sum.Resource == v1alpha1.ResourceAsyncCalls {
 			running, starts, waiting = load.Calls, load.CallStarts, load.Parked
 			most = cmp.Or(load.AdaptiveCalls, own.MaxCalls, math.MaxInt32)

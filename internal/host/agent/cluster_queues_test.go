@@ -29,6 +29,12 @@ func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 		load.WaitingByBudget = map[string]int{budget: load.Due + load.Parked}
 		return load
 	}
+	auto := limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 1}, Auto: limiter.Auto{Min: 1, Max: 20}}
+	fullAt := func(autoLimit int) limiter.Load {
+		load := limiter.Load{Running: autoLimit, Due: 50, AutoLimit: autoLimit}
+		load.Waiting[limiter.Concurrency] = load.Due
+		return load
+	}
 	for name, c := range map[string]struct {
 		resource v1alpha1.BudgetResource
 		share    int64
@@ -40,6 +46,8 @@ func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 		"up to its own limit": {
 			reconciles, 1, limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 4}}, heldBy("cloud", limiter.Load{Running: 1, Due: 50}), 3,
 		},
+		"room for autoConcurrency to rise": {reconciles, 12, auto, fullAt(12), 4},
+		"but not past its max":             {reconciles, 19, auto, fullAt(19), 1},
 		"not paused keys":                  {reconciles, 1, limiter.Limits{Paused: true}, limiter.Load{Due: 50}, 0},
 		"not keys under another budget":    {reconciles, 1, limiter.Limits{}, heldBy("other", limiter.Load{Due: 50}), 0},
 		"unless it has no share at all":    {reconciles, 0, limiter.Limits{}, heldBy("other", limiter.Load{Due: 50}), 50},
