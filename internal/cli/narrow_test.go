@@ -51,9 +51,9 @@ var _ = Describe("-n", func() {
 	})
 
 	It("pauses nothing where no operator runs, and names the flag for the objects' namespace", func(ctx context.Context) {
-		Expect(fails(ctx, "pause buckets -n shop").errOut).To(ContainSubstring("--in-namespace shop instead"))
+		Expect(fails(ctx, "pause buckets.s3 -n shop").errOut).To(ContainSubstring("--in-namespace shop instead"))
 		Expect(storedPolicies(ctx)).To(BeEmpty())
-		Expect(change(ctx, "pause buckets -n shop").errOut).To(ContainSubstring("--in-namespace shop instead"))
+		Expect(change(ctx, "pause buckets.s3 -n shop").errOut).To(ContainSubstring("--in-namespace shop instead"))
 		Expect(paused(ctx)).To(Equal([]bool{false, false}))
 	})
 
