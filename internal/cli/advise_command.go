@@ -54,6 +54,10 @@ func (s *selection) targetFor(g *governed) v1alpha1.Target {
 	if alsoSelects(func(other *governed) bool { return other.Name != g.Name }) {
 		target.Controller = g.Name
 	}
+	// Under -n, the reports of other installations have not been read.
+	if s.cluster.namespace != "" || alsoSelects(func(other *governed) bool { return other.Namespace != g.Namespace }) {
+		target.OperatorNamespace = g.Namespace
+	}
 	return target
 }
 

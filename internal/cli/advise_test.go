@@ -112,6 +112,18 @@ Fix:               Allow 76 requests a second, if the API server can take them.
 		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "s3.cloud.test", Kind: "Bucket", Operator: "aws", Controller: c.Name}))
 	})
 
+	It("names the installation if there may be another", func(ctx context.Context) {
+		report(ctx, process("aws-0", "aws", busy(buckets(), 1)))
+		Expect(paste(ctx, "").Target.OperatorNamespace).To(BeEmpty())
+		Expect(paste(ctx, "-n default").Target.OperatorNamespace).To(Equal("default"))
+
+		other := process("aws-0", "aws", buckets())
+		other.Namespace = "sluice-system"
+		report(ctx, other)
+		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, other) })
+		Expect(paste(ctx, "").Target.OperatorNamespace).To(Equal("default"))
+	})
+
 	DescribeTable("does not read a reported kind as a wildcard or a flag", func(ctx context.Context, kind string) {
 		c := busy(controller("", kind), 1)
 		c.Name = "odd"
