@@ -26,7 +26,12 @@ var _ = Describe("The report", func() {
 		h.write(ctx, "maxConcurrentReconciles: 2, backoff: {maxDelay: 1m}")
 		var work gate
 		h.run(&work).add(requests("a", 5)...)
-		Eventually(ctx, h.reports).Should(HaveExactElements(HaveField("Spec.Controllers", HaveExactElements(BeComparableTo(v1alpha1.ControllerReport{
+		withoutAges := func(c v1alpha1.ControllerReport) v1alpha1.ControllerReport {
+			c.Load.LongestWaiting, c.Load.LongestRunning = v1alpha1.KeyAge{}, v1alpha1.KeyAge{}
+			c.Load.Hung, c.Load.HungAfterMilliseconds = 0, 0
+			return c
+		}
+		Eventually(ctx, h.reports).Should(HaveExactElements(HaveField("Spec.Controllers", HaveExactElements(WithTransform(withoutAges, BeComparableTo(v1alpha1.ControllerReport{
 			Name: h.name, Group: "storage.example.com", Version: "v1", Kind: "Bucket",
 			Defaults: v1alpha1.ReportedLimits{Limits: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](1)}},
 			Limits: v1alpha1.ReportedLimits{Limits: v1alpha1.Limits{
@@ -34,7 +39,7 @@ var _ = Describe("The report", func() {
 			}},
 			Sources: []v1alpha1.LimitSource{{Policy: h.name, Settings: []v1alpha1.Setting{"maxConcurrentReconciles", "backoff.maxDelay"}}},
 			Load:    v1alpha1.Load{Running: 2, Waiting: []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitConcurrency, Count: 3}}},
-		})))))
+		}))))))
 
 		hostname, err := os.Hostname()
 		Expect(err).NotTo(HaveOccurred())

@@ -9,7 +9,9 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/recent"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -87,6 +89,29 @@ func (t *textPage) describeController(m *member) {
 	for _, keys := range m.waiting(&load) {
 		t.line("  Waiting: %d for %s", keys.Count, strings.TrimSpace(string(keys.Reason)+" "+keys.Budget))
 	}
+	t.describeFigures(&load, m.controller.APIMeter().Recent())
+}
+
+func (t *textPage) describeFigures(load *limiter.Load, requests apimeter.Recent) {
+	ended := func(work string, totals recent.Totals) {
+		if totals.Count() > 0 {
+			t.line("  %s in the last %s: %d succeeded and %d failed, in a mean time of %s",
+				work, totals.Span.Round(time.Second), totals.Succeeded, totals.Failed, totals.Mean().Round(time.Microsecond))
+		}
+	}
+	ended("Reconciles", load.RecentReconciles)
+	ended("Async calls", load.RecentCalls)
+	if requests.Requests > 0 {
+		t.line("  API requests in the last %s: %d, which waited %s in all for a limit in the client",
+			requests.Span.Round(time.Second), requests.Requests, requests.Waited.Round(time.Millisecond))
+	}
+	longest := func(state string, key limiter.KeyAge) {
+		if key.Key != "" {
+			t.line("  Longest %s: %q, for %s", state, keyAge(key).Key, key.Age.Round(time.Millisecond))
+		}
+	}
+	longest("waiting", load.LongestWaiting)
+	longest("running", load.LongestRunning)
 }
 
 func (t *textPage) describeObject(m *member, object types.NamespacedName) {

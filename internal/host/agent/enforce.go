@@ -30,6 +30,7 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 		next := planFor(&m.identity, policies.valid)
 		plans[m.controller] = next
 		a.logChange(m, next)
+		next.lastChange = m.noteChange(next)
 		m.controller.Prepare(next.needs)
 		next.drop(m.controller.Unsupported(next.needs))
 		if queue != nil && !waiting {

@@ -40,6 +40,7 @@ type Controller interface {
 type Queue interface {
 	limiter.Tunable
 	Load() limiter.Load
+	RestartRecent()
 }
 
 // Needs are the settings that the controller has to support, because the queue alone cannot.

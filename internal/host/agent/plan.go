@@ -25,6 +25,8 @@ type plan struct {
 	budgets []policy.BudgetDecision
 	// unsupported are the settings of the resolution that the plan leaves out.
 	unsupported []v1alpha1.UnsupportedSetting
+	// lastChange is nil unless the limits changed while the controller was behind.
+	lastChange *change
 }
 
 func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -116,6 +117,8 @@ func (r *reporter) due(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) bool
 		return false
 	case withLoad && time.Since(r.writtenAt) >= heartbeat:
 		return true
+	case withLoad && !slices.EqualFunc(r.written.Controllers, spec.Controllers, figuresHold):
+		return true
 	default:
 		return !equality.Semantic.DeepEqual(comparedPart(spec, withLoad), comparedPart(&r.written, withLoad))
 	}
@@ -125,6 +128,9 @@ func (r *reporter) due(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) bool
 func comparedPart(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1.ConcurrencyReportSpec {
 	spec = spec.DeepCopy()
 	spec.ReportedAt = metav1.Time{}
+	for i := range spec.Controllers {
+		dropFigures(&spec.Controllers[i].Load)
+	}
 	if !withLoad {
 		for i := range spec.Controllers {
 			spec.Controllers[i].Load = v1alpha1.Load{}

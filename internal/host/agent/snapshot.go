@@ -84,7 +84,7 @@ func matchedPolicies(members []member) []v1alpha1.AppliedPolicy {
 }
 
 func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
-	return v1alpha1.ControllerReport{
+	report := v1alpha1.ControllerReport{
 		Name:          m.identity.Name,
 		Group:         m.identity.Kind.Group,
 		Version:       m.identity.Kind.Version,
@@ -104,6 +104,8 @@ func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 			Waiting:            m.waiting(load),
 		},
 	}
+	m.addFigures(&report.Load, load)
+	return report
 }
 
 func (m *member) waiting(load *limiter.Load) []v1alpha1.WaitingKeys {

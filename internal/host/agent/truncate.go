@@ -43,6 +43,7 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
 		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, maxWaiting)
+		c.Load.LongestWaiting.Key, c.Load.LongestRunning.Key = clip(c.Load.LongestWaiting.Key, 512), clip(c.Load.LongestRunning.Key, 512)
 		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
 		for j := range c.Unsupported {
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
@@ -63,6 +64,9 @@ func abridge(spec *v1alpha1.ConcurrencyReportSpec) {
 		c := &spec.Controllers[i]
 		excess -= sizeOf(c)
 		c.Defaults, c.Limits, c.Sources, c.ObjectSources = v1alpha1.ReportedLimits{}, v1alpha1.ReportedLimits{}, nil, nil
+		dropFigures(&c.Load)
+		// The count is of no use without the key.
+		c.Load.Hung = 0
 		excess += sizeOf(c)
 	}
 	for last := len(spec.Controllers) - 1; last >= 0 && excess > 0; last-- {

@@ -17,12 +17,14 @@ func controllerDesc(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	limitDesc   = controllerDesc("sluice_limit", "Each limit in force. One that is not set has no series.", "limit")
-	pausedDesc  = controllerDesc("sluice_paused", "1 while the controller is paused.")
-	runningDesc = controllerDesc("sluice_running", "Reconciles and async calls that run.", "work")
-	overdueDesc = controllerDesc("sluice_async_overdue", "Async calls that run past their timeout.")
-	waitingDesc = controllerDesc("sluice_waiting_keys", "Keys that wait, by reason.", "reason")
-	budgetDesc  = controllerDesc("sluice_budget_waiting_keys",
+	limitDesc       = controllerDesc("sluice_limit", "Each limit in force. One that is not set has no series.", "limit")
+	pausedDesc      = controllerDesc("sluice_paused", "1 while the controller is paused.")
+	runningDesc     = controllerDesc("sluice_running", "Reconciles and async calls that run.", "work")
+	overdueDesc     = controllerDesc("sluice_async_overdue", "Async calls that run past their timeout.")
+	hungDesc        = controllerDesc("sluice_hung_reconciles", "Reconciles that have run for 30 s, and for five times the recent mean.")
+	longestWaitDesc = controllerDesc("sluice_longest_waiting_seconds", "The longest time that a key has been ready to start.")
+	waitingDesc     = controllerDesc("sluice_waiting_keys", "Keys that wait, by reason.", "reason")
+	budgetDesc      = controllerDesc("sluice_budget_waiting_keys",
 		"Keys that a budget holds back, by the name of its policy. The code's own budget has none.", "budget")
 	requestsDesc    = controllerDesc("sluice_api_requests_total", "Kubernetes API requests of reconciles and async calls.")
 	requestWaitDesc = controllerDesc("sluice_api_wait_seconds_total", "Time that those requests waited for a limit in the client.")
@@ -46,7 +48,7 @@ var (
 func describeOwn(to chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
 		limitDesc, pausedDesc, runningDesc, overdueDesc, waitingDesc, budgetDesc, readableDesc, skippedDesc,
-		requestsDesc, requestWaitDesc,
+		hungDesc, longestWaitDesc, requestsDesc, requestWaitDesc,
 	} {
 		to <- desc
 	}
@@ -100,6 +102,8 @@ func (c *Controller) collectLoad(values gauges, sample *Sample) {
 	values.add(runningDesc, float64(sample.Load.Running), c.operator, c.name, workReconcile)
 	values.add(runningDesc, float64(sample.Load.Calls), c.operator, c.name, workAsync)
 	values.add(overdueDesc, float64(sample.Load.Overdue), c.operator, c.name)
+	values.add(hungDesc, float64(sample.Load.Hung), c.operator, c.name)
+	values.keepGreatest(longestWaitDesc, sample.Load.LongestWaiting.Age.Seconds(), c.operator, c.name)
 
 	c.mu.Lock()
 	defer c.mu.Unlock()

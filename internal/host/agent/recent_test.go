@@ -1,0 +1,111 @@
+package agent
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/utils/ptr"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/host/apimeter"
+	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/recent"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// everySecond sets the load each second for 59 seconds, without telling the reporter.
+func everySecond(t *testing.T, loadAt func(second int32) v1alpha1.Load) []string {
+	return reporting(t, func(s *reportServer, _ changer) {
+		time.Sleep(time.Second / 2)
+		for second := range int32(59) {
+			s.with(func() { s.spec.Controllers[0].Load = loadAt(second + 1) })
+			time.Sleep(time.Second)
+		}
+	})
+}
+
+func succeeded(count int32) v1alpha1.RecentWork {
+	return v1alpha1.RecentWork{Reconciles: v1alpha1.WorkTotals{Succeeded: count}}
+}
+
+func TestTheFiguresOfAControllerThatKeepsUpCostNoWrite(t *testing.T) {
+	NewWithT(t).Expect(everySecond(t, func(second int32) v1alpha1.Load {
+		age := v1alpha1.Milliseconds(second)
+		return v1alpha1.Load{
+			Recent: succeeded(second * second), LongestRunning: v1alpha1.KeyAge{AgeMilliseconds: age}, BeforeChange: &v1alpha1.BeforeChange{AgeMilliseconds: age},
+		}
+	})).To(HaveExactElements("write 0s", "write 30s", "delete 59.5s"))
+}
+
+func TestTheFiguresOfAControllerWithAQueueAreWrittenWhenTheyMove(t *testing.T) {
+	NewWithT(t).Expect(everySecond(t, func(second int32) v1alpha1.Load {
+		load := v1alpha1.Load{Recent: succeeded(1000 + second), LongestWaiting: v1alpha1.KeyAge{AgeMilliseconds: v1alpha1.Milliseconds(second)}}
+		if second > 42 {
+			load.Recent.Reconciles.Failed = 100
+		}
+		return load
+	})).To(HaveExactElements("write 0s", "write 5s", "write 35s", "write 45s", "delete 59.5s"))
+}
+
+// measuredController has a load that a test sets, and is its own queue.
+type measuredController struct {
+	Controller
+	limiter.Tunable
+
+	load     limiter.Load
+	restarts int
+}
+
+func (c *measuredController) Queue() Queue              { return c }
+func (c *measuredController) Load() limiter.Load        { return c.load }
+func (c *measuredController) RestartRecent()            { c.restarts++ }
+func (c *measuredController) APIMeter() *apimeter.Meter { return apimeter.New() }
+
+func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, c := NewWithT(t), &measuredController{}
+		m := &member{controller: c, plan: &plan{}}
+		setLimit := func(limit int32) *v1alpha1.BeforeChange {
+			next := &plan{resolution: policy.Resolution{Limits: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To(limit)}}}
+			next.lastChange = m.noteChange(next)
+			m.plan = next
+			return next.lastChange.report()
+		}
+		c.load = limiter.Load{LongestWaiting: limiter.KeyAge{Key: "a"}}
+		g.Expect(setLimit(2)).To(BeNil(), "it has just started")
+		c.load = limiter.Load{RecentReconciles: recent.Totals{Succeeded: 60}}
+		g.Expect(setLimit(1)).To(BeNil(), "it kept up")
+
+		time.Sleep(time.Minute)
+		c.load = limiter.Load{Running: 1, LongestWaiting: limiter.KeyAge{Key: "a"}, RecentReconciles: recent.Totals{Succeeded: 60}}
+		want := v1alpha1.BeforeChange{Running: 1, Recent: succeeded(60)}
+		want.Limits.MaxConcurrentReconciles = ptr.To[int32](1)
+		g.Expect(setLimit(4)).To(Equal(&want))
+
+		time.Sleep(shortestStep - 1)
+		c.load.RecentReconciles.Succeeded = 3
+		g.Expect(setLimit(8)).To(Equal(&want), "two changes in a row are one")
+
+		time.Sleep(changeLife)
+		want.AgeMilliseconds = milliseconds(changeLife)
+		g.Expect(setLimit(8)).To(Equal(&want), "the same limit is no change")
+		g.Expect(c.restarts).To(Equal(4))
+		time.Sleep(1)
+		g.Expect(setLimit(8)).To(BeNil())
+	})
+}
+
+func TestLongKeysAreClippedAndGoBeforeWholeControllers(t *testing.T) {
+	key := v1alpha1.KeyAge{Key: strings.Repeat("k", 2000)}
+	whole := v1alpha1.ConcurrencyReportSpec{Controllers: make([]v1alpha1.ControllerReport, 2000)}
+	for i := range whole.Controllers {
+		whole.Controllers[i].Load = v1alpha1.Load{LongestWaiting: key, LongestRunning: key}
+	}
+	g, controllers := NewWithT(t), truncate(whole).Controllers
+	g.Expect(controllers).To(HaveLen(2000))
+	g.Expect(controllers[0].Load.LongestWaiting.Key).To(HaveLen(512))
+	g.Expect(controllers[0].Load.LongestRunning.Key).To(HaveLen(512))
+}
