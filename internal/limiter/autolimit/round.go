@@ -48,9 +48,12 @@ func (o *round) count(r Reconcile, fresh bool) {
 
 // over reports whether the round has enough reconciles and has lasted as long as one of them.
 // Without the latter, quick failures would end it before any success had the time to.
-func (o *round) over(usualTime float64) bool {
-	return o.fresh >= max(o.peak, minRoundSize) &&
-		o.elapsed >= max(minRoundTime, 0.9*usualTime, 0.9*o.failureTime/max(o.failures, 1))
+func (o *round) over(limit int, usualTime float64) bool {
+	if o.fresh < minRoundSize || o.elapsed < max(minRoundTime, 0.9*usualTime, 0.9*o.failureTime/max(o.failures, 1)) {
+		return false
+	}
+	// Hung reconciles may leave a lower limit one free worker. That is not put up with for a whole round.
+	return o.fresh >= o.peak || o.peak > limit && o.elapsed >= 3*max(usualTime, o.usualTime())
 }
 
 func (o *round) hasBacklog() bool { return o.stillWaiting && 2*float64(o.waiting) > o.total() }

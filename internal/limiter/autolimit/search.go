@@ -52,13 +52,15 @@ func (s *search) moveTo(target int, reason Reason) {
 
 // take acts on a round that is over.
 func (s *search) take(o *round) {
-	if !o.hasBacklog() && (!o.mayBeOverloaded() || s.target > s.held) {
+	if !o.hasBacklog() && !o.mayBeOverloaded() {
 		return
 	}
 	s.noise.learn(&o.tally)
 	s.sharing.pass(o.total() / float64(s.target))
 	s.recent.add(o.tally, 1)
 	switch {
+	case s.target > s.held && !o.hasBacklog():
+		s.undo() // The rise has sent the backlog into backoff.
 	case s.target != s.held:
 		s.judge(o.peak)
 	case s.beginsToFail(&o.tally) && min(s.held, o.peak) > s.least:

@@ -108,7 +108,7 @@ func (t *Tuner) measure(r Reconcile) {
 		t.limit = t.search.target
 		return
 	}
-	if t.round.over(t.search.base.usualTime()) {
+	if t.round.over(t.search.target, t.search.base.usualTime()) {
 		// Timeouts are slow, so a round of nothing else is not waited for twice.
 		if !t.settling || t.round.successes == 0 {
 			t.search.take(&t.round)

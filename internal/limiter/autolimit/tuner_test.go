@@ -120,6 +120,16 @@ func TestItFallsQuicklyInAnOutageAndComesBack(t *testing.T) {
 	}
 }
 
+func TestARiseThatSendsTheBacklogIntoBackoffIsUndone(t *testing.T) {
+	c := newController(1, 64, 16)
+	for c.Limit() == 16 {
+		c.run(1, load{})
+	}
+	c.expect(t, 32, 32)
+	c.run(3, load{idle: true, failing: func(n int) (bool, bool) { return n%3 == 0, false }})
+	c.expect(t, 1, 16)
+}
+
 func TestAWaveOfKnownBrokenObjectsDoesNotLowerIt(t *testing.T) {
 	c := newController(1, 64, 64)
 	c.run(100, load{})

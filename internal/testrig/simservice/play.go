@@ -25,8 +25,8 @@ func (Fixed) Observe(autolimit.Reconcile) bool { return false }
 
 // Failed objects are retried as controller-runtime retries them.
 const (
-	baseDelay = 5 * time.Millisecond
-	maxDelay  = 1000 * time.Second
+	BaseDelay = 5 * time.Millisecond
+	MaxDelay  = 1000 * time.Second
 )
 
 type controller struct {
@@ -75,7 +75,7 @@ func (s Scenario) Play(seed uint64, newLimiter func() Limiter) []Result {
 			c.finish(run, e)
 		}
 		if e.failed {
-			delay := min(math.Ldexp(float64(baseDelay), c.failures[e.object]-1), float64(maxDelay))
+			delay := min(math.Ldexp(float64(BaseDelay), c.failures[e.object]-1), float64(MaxDelay))
 			heap.Push(&pending, &event{at: e.at + time.Duration(delay), controller: c, object: e.object, retry: true})
 		} else {
 			c.due = append(c.due, e.object)

@@ -89,6 +89,9 @@ func (r *Run) Length() time.Duration { return r.phase * time.Duration(len(r.resu
 // Results has one entry for each phase.
 func (r *Run) Results() []Result { return r.results }
 
+// IsBroken reports whether an object always fails.
+func (r *Run) IsBroken(object int) bool { return r.broken[object] }
+
 // Reconcile returns how a reconcile that starts now will go, and counts it at the time of its end.
 func (r *Run) Reconcile(now time.Duration, object int) (took time.Duration, ok bool) {
 	r.now, took = now, r.BrokenTime
