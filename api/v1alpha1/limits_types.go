@@ -30,7 +30,7 @@ type Limits struct {
 	// the object is retried with backoff. It reaches reconciles that already run. If the code has a
 	// timeout of its own, the shorter holds.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 2m; for no timeout, write unset: [reconcileTimeout]"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 2m; for no timeout, write unset: [reconcileTimeout]"
 	ReconcileTimeout *Duration `json:"reconcileTimeout,omitempty"`
 
 	// async tunes calls that outlive Reconcile. Each field is inherited on its own.
@@ -97,7 +97,7 @@ type Polling struct {
 	// interval replaces the delay of each poll, up or down, such as 10m. That includes a RequeueAfter
 	// that is a deadline. If absent, the code's delay holds.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m, or remove interval to keep the code's delay"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m, or remove interval to keep the code's delay"
 	Interval *Duration `json:"interval,omitempty"`
 
 	// jitterPercent spreads each poll's delay by up to this much either way, from 0 to 100.
@@ -119,7 +119,7 @@ type Async struct {
 	// timeout cancels the context of a call that has run this long, such as 1h. It reaches calls
 	// that already run. If nothing sets it, there is no timeout.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1h; for no timeout, write unset: [async.timeout]"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1h; for no timeout, write unset: [async.timeout]"
 	Timeout *Duration `json:"timeout,omitempty"`
 
 	// whenFull says what happens while every async slot is taken. With Park, reconciles go on and
@@ -144,18 +144,18 @@ const (
 //
 // +kubebuilder:validation:XValidation:rule="has(self.baseDelay) || has(self.maxDelay) || has(self.jitterPercent) || has(self.quietRetries) || has(self.quietConflicts) || has(self.interruptedBy) || has(self.retryRate) || has(self.maxRetryAfter)",message="set a field, such as maxDelay: 1m, or remove backoff"
 // +kubebuilder:validation:XValidation:rule="!has(self.baseDelay) || has(self.maxDelay)",fieldPath=".maxDelay",reason="FieldValueRequired",message="baseDelay needs maxDelay beside it; add one, such as maxDelay: 5m"
-// +kubebuilder:validation:XValidation:rule=`!has(self.baseDelay) || !has(self.maxDelay) || [self.baseDelay, self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || !self.maxDelay.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self.baseDelay) <= duration(self.maxDelay)`,fieldPath=".baseDelay",message="baseDelay is over maxDelay; lower baseDelay or raise maxDelay"
+// +kubebuilder:validation:XValidation:rule=`!has(self.baseDelay) || !has(self.maxDelay) || [self.baseDelay, self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || !self.maxDelay.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self.baseDelay) <= duration(self.maxDelay)`,fieldPath=".baseDelay",message="baseDelay is over maxDelay; lower baseDelay or raise maxDelay"
 type Backoff struct {
 	// baseDelay is the wait after a first failure, such as 1s. It doubles with each further one,
 	// and needs maxDelay beside it. If nothing sets it, the code's own rate limiter gives the wait.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1s"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1s"
 	BaseDelay *Duration `json:"baseDelay,omitempty"`
 
 	// maxDelay is the longest wait between two attempts, such as 5m. It also caps the code's own
 	// rate limiter.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 5m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 5m"
 	MaxDelay *Duration `json:"maxDelay,omitempty"`
 
 	// jitterPercent spreads each wait by up to this much either way, from 0 to 100, inside
@@ -188,7 +188,7 @@ type Backoff struct {
 	// maxRetryAfter is the longest wait that a Throttled error may ask for, such as 10m. It also
 	// shortens a wait that has begun.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m"
 	MaxRetryAfter *Duration `json:"maxRetryAfter,omitempty"`
 }
 
@@ -205,7 +205,7 @@ const (
 
 // Debounce merges a burst of watch events for one object.
 //
-// +kubebuilder:validation:XValidation:rule=`!has(self.maxWait) || [self.quietPeriod, self.maxWait].exists(d, type(d) != string) || !self.quietPeriod.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || !self.maxWait.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self.quietPeriod) <= duration(self.maxWait)`,fieldPath=".maxWait",message="maxWait is under quietPeriod; raise maxWait, or remove it to get ten quiet periods"
+// +kubebuilder:validation:XValidation:rule=`!has(self.maxWait) || [self.quietPeriod, self.maxWait].exists(d, type(d) != string) || !self.quietPeriod.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || !self.maxWait.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self.quietPeriod) <= duration(self.maxWait)`,fieldPath=".maxWait",message="maxWait is under quietPeriod; raise maxWait, or remove it to get ten quiet periods"
 type Debounce struct {
 	// quietPeriod is how long an object must go without an event before it is reconciled, such as
 	// 2s. 0s overrides a weaker policy's debounce.
@@ -226,7 +226,7 @@ type Rate struct {
 
 	// per is the period, such as 1m. If absent, it is 1s.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1s or 1m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1s or 1m"
 	Per *Duration `json:"per,omitempty"`
 
 	// burst is how many may go at once after a lull, from 1 to 1000000. If absent, it is count.

@@ -12,7 +12,7 @@ const maxDuration = 24 * time.Hour
 
 var (
 	// durationSpelling is the schema's pattern, which is stricter than time.ParseDuration.
-	durationSpelling = regexp.MustCompile(`^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$`)
+	durationSpelling = regexp.MustCompile(`^(\d+(\.\d+)?([nuµm]?s|m|h))+$`)
 	errDuration      = errors.New("write a duration of at most 24h with a unit, such as 500ms, 30s, 5m or 1h30m")
 )
 

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
@@ -29,6 +30,7 @@ func TestSchema(t *testing.T) {
 }
 
 var _ = BeforeSuite(func() {
+	log.SetLogger(GinkgoLogr)
 	var err error
 	plane, err = controlplane.Start(&envtest.Environment{CRDDirectoryPaths: []string{controlplane.CRDs()}})
 	Expect(err).NotTo(HaveOccurred())

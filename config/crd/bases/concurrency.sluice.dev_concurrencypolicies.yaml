@@ -140,11 +140,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - count
@@ -162,11 +162,11 @@ spec:
                     x-kubernetes-validations:
                     - message: 'write a duration above zero, such as 1h; for no timeout,
                         write unset: [async.timeout]'
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   whenFull:
                     description: |-
@@ -222,11 +222,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   interruptedBy:
                     description: |-
@@ -253,11 +253,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 5m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   maxRetryAfter:
                     description: |-
@@ -267,11 +267,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 10m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   quietConflicts:
                     description: |-
@@ -316,11 +316,11 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             || duration(self) > duration('0s')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
-                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             && duration(self) <= duration('24h')
                     required:
                     - count
@@ -339,8 +339,8 @@ spec:
                 - fieldPath: .baseDelay
                   message: baseDelay is over maxDelay; lower baseDelay or raise maxDelay
                   rule: '!has(self.baseDelay) || !has(self.maxDelay) || [self.baseDelay,
-                    self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
-                    || !self.maxDelay.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
+                    self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
+                    || !self.maxDelay.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
                     || duration(self.baseDelay) <= duration(self.maxDelay)'
               budget:
                 description: |-
@@ -392,11 +392,11 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             || duration(self) > duration('0s')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
-                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             && duration(self) <= duration('24h')
                     required:
                     - count
@@ -429,7 +429,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   quietPeriod:
                     description: |-
@@ -440,7 +440,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - quietPeriod
@@ -450,8 +450,8 @@ spec:
                   message: maxWait is under quietPeriod; raise maxWait, or remove
                     it to get ten quiet periods
                   rule: '!has(self.maxWait) || [self.quietPeriod, self.maxWait].exists(d,
-                    type(d) != string) || !self.quietPeriod.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
-                    || !self.maxWait.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
+                    type(d) != string) || !self.quietPeriod.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
+                    || !self.maxWait.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
                     || duration(self.quietPeriod) <= duration(self.maxWait)'
               expiresAt:
                 description: |-
@@ -489,7 +489,7 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration of at most 24h with a unit, such as 500ms,
                     30s, 5m or 1h30m
-                  rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     && duration(self) <= duration('24h')
               paused:
                 description: |-
@@ -510,11 +510,11 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 10m, or remove
                         interval to keep the code's delay
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   jitterPercent:
                     description: |-
@@ -534,7 +534,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 type: object
               priority:
@@ -572,11 +572,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - count
@@ -591,11 +591,11 @@ spec:
                 x-kubernetes-validations:
                 - message: 'write a duration above zero, such as 2m; for no timeout,
                     write unset: [reconcileTimeout]'
-                  rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     || duration(self) > duration('0s')
                 - message: write a duration of at most 24h with a unit, such as 500ms,
                     30s, 5m or 1h30m
-                  rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     && duration(self) <= duration('24h')
               target:
                 description: target selects the controllers that the policy governs.

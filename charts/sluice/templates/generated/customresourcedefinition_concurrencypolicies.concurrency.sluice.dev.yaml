@@ -143,11 +143,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - count
@@ -165,11 +165,11 @@ spec:
                     x-kubernetes-validations:
                     - message: 'write a duration above zero, such as 1h; for no timeout,
                         write unset: [async.timeout]'
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   whenFull:
                     description: |-
@@ -225,11 +225,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   interruptedBy:
                     description: |-
@@ -256,11 +256,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 5m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   maxRetryAfter:
                     description: |-
@@ -270,11 +270,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 10m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   quietConflicts:
                     description: |-
@@ -319,11 +319,11 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             || duration(self) > duration('0s')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
-                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             && duration(self) <= duration('24h')
                     required:
                     - count
@@ -342,8 +342,8 @@ spec:
                 - fieldPath: .baseDelay
                   message: baseDelay is over maxDelay; lower baseDelay or raise maxDelay
                   rule: '!has(self.baseDelay) || !has(self.maxDelay) || [self.baseDelay,
-                    self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
-                    || !self.maxDelay.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
+                    self.maxDelay].exists(d, type(d) != string) || !self.baseDelay.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
+                    || !self.maxDelay.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
                     || duration(self.baseDelay) <= duration(self.maxDelay)'
               budget:
                 description: |-
@@ -395,11 +395,11 @@ spec:
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             || duration(self) > duration('0s')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
-                          rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                             && duration(self) <= duration('24h')
                     required:
                     - count
@@ -432,7 +432,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   quietPeriod:
                     description: |-
@@ -443,7 +443,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - quietPeriod
@@ -453,8 +453,8 @@ spec:
                   message: maxWait is under quietPeriod; raise maxWait, or remove
                     it to get ten quiet periods
                   rule: '!has(self.maxWait) || [self.quietPeriod, self.maxWait].exists(d,
-                    type(d) != string) || !self.quietPeriod.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
-                    || !self.maxWait.matches(''^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$'')
+                    type(d) != string) || !self.quietPeriod.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
+                    || !self.maxWait.matches(r''^(\d+(\.\d+)?([nuµm]?s|m|h))+$'')
                     || duration(self.quietPeriod) <= duration(self.maxWait)'
               expiresAt:
                 description: |-
@@ -492,7 +492,7 @@ spec:
                 x-kubernetes-validations:
                 - message: write a duration of at most 24h with a unit, such as 500ms,
                     30s, 5m or 1h30m
-                  rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     && duration(self) <= duration('24h')
               paused:
                 description: |-
@@ -513,11 +513,11 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 10m, or remove
                         interval to keep the code's delay
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                   jitterPercent:
                     description: |-
@@ -537,7 +537,7 @@ spec:
                     x-kubernetes-validations:
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 type: object
               priority:
@@ -575,11 +575,11 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         || duration(self) > duration('0s')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
-                      rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                         && duration(self) <= duration('24h')
                 required:
                 - count
@@ -594,11 +594,11 @@ spec:
                 x-kubernetes-validations:
                 - message: 'write a duration above zero, such as 2m; for no timeout,
                     write unset: [reconcileTimeout]'
-                  rule: type(self) != string || !self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     || duration(self) > duration('0s')
                 - message: write a duration of at most 24h with a unit, such as 500ms,
                     30s, 5m or 1h30m
-                  rule: type(self) == string && self.matches('^([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+$')
+                  rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
                     && duration(self) <= duration('24h')
               target:
                 description: target selects the controllers that the policy governs.
