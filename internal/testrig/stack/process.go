@@ -1,6 +1,7 @@
 package stack
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 // patience bounds each wait. It is generous, for machines that compile meanwhile.
@@ -24,6 +27,8 @@ type Program struct {
 	Name string
 	// Package is its main package, such as "./cmd/manager".
 	Package string
+	// Source is the tree to build it from. It defaults to this one.
+	Source string
 	// Namespace and ServiceAccount are its identity.
 	Namespace, ServiceAccount string
 	// Server, if set, is a URL to use in place of the API server's.
@@ -56,7 +61,7 @@ type run struct {
 
 // Run builds the program, starts it and waits until it is ready. It outlives the context.
 func (s *Stack) Run(ctx context.Context, program Program) (*Process, error) {
-	path, err := s.Build(ctx, program.Package)
+	path, err := s.buildFrom(ctx, cmp.Or(program.Source, controlplane.Path()), program.Package)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,8 @@ func (s *Stack) StartOperatorVia(ctx context.Context, server string, args ...str
 		return nil, err
 	}
 	process, err := s.Run(ctx, Program{
-		Name: "the operator", Package: "./cmd/manager", Namespace: Namespace, ServiceAccount: pod.ServiceAccountName, Server: server,
+		Name: "the operator", Package: "./cmd/manager", Source: s.source,
+		Namespace: Namespace, ServiceAccount: pod.ServiceAccountName, Server: server,
 		Args: slices.Concat(shipped, []string{"--webhook-bind-address=" + webhookAddress}, args),
 	})
 	if err != nil {
@@ -85,6 +86,8 @@ type Example struct {
 	CloudURL string
 	// Server, if set, is a URL to use in place of the API server's.
 	Server string
+	// Source is as in Program.
+	Source string
 	// Args and Env are as in Program, such as --leader-elect and SLUICE_OPERATOR=shard-a.
 	Args, Env []string
 }
@@ -103,7 +106,7 @@ func (s *Stack) StartExample(ctx context.Context, example Example) (*Process, er
 		return nil, s.exampleErr
 	}
 	return s.Run(ctx, Program{
-		Name: example.Name, Package: mainPackage, Server: example.Server,
+		Name: example.Name, Package: mainPackage, Source: example.Source, Server: example.Server,
 		Namespace: ExampleNamespace, ServiceAccount: "buckets-controller-manager",
 		Args: append([]string{
 			"--cloud-url=" + example.CloudURL, "--metrics-secure=false", "--leader-election-namespace=" + ExampleNamespace,

@@ -17,6 +17,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -39,6 +40,8 @@ type Stack struct {
 	// Client is an administrator's. It knows the built-in kinds, Sluice's and the example's.
 	Client client.WithWatch
 
+	// source is the tree whose manifests are installed, and whose operator StartOperator runs.
+	source  string
 	dir     string
 	webhook *Balancer
 
@@ -60,11 +63,20 @@ func Start(ctx context.Context) (*Stack, error) {
 
 // StartIn is Start for a caller that configures the control plane.
 func StartIn(ctx context.Context, env *envtest.Environment) (*Stack, error) {
+	return start(ctx, env, controlplane.Path())
+}
+
+// StartFrom is Start with the manifests and the operator of another source tree, such as a release's.
+func StartFrom(ctx context.Context, source string) (*Stack, error) {
+	return start(ctx, &envtest.Environment{}, source)
+}
+
+func start(ctx context.Context, env *envtest.Environment, source string) (*Stack, error) {
 	plane, err := controlplane.Start(env)
 	if err != nil {
 		return nil, err
 	}
-	s := &Stack{Plane: plane, programs: map[string]string{}}
+	s := &Stack{Plane: plane, source: source, programs: map[string]string{}}
 	if err := s.prepare(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
@@ -126,7 +138,7 @@ func (s *Stack) Install(ctx context.Context) error {
 		return err
 	}
 	// Kustomize takes no absolute path.
-	base, err := filepath.Rel(dir, controlplane.Path("config", "default"))
+	base, err := filepath.Rel(dir, filepath.Join(s.source, "config", "default"))
 	if err != nil {
 		return err
 	}
@@ -134,6 +146,13 @@ func (s *Stack) Install(ctx context.Context) error {
 		return err
 	}
 	return s.applyFolder(ctx, dir)
+}
+
+// SwitchTo installs the manifests of another source tree over the present ones. Processes go on
+// running, and StartOperator runs that tree's operator from now on.
+func (s *Stack) SwitchTo(ctx context.Context, source string) error {
+	s.source = source
+	return s.Install(ctx)
 }
 
 func (s *Stack) applyFolder(ctx context.Context, dir string) error {
@@ -150,20 +169,25 @@ func (s *Stack) applyFolder(ctx context.Context, dir string) error {
 // Build compiles a main package of this module, such as "./cmd/manager", once for the stack, and
 // returns the program's path.
 func (s *Stack) Build(ctx context.Context, mainPackage string) (string, error) {
+	return s.buildFrom(ctx, controlplane.Path(), mainPackage)
+}
+
+func (s *Stack) buildFrom(ctx context.Context, source, mainPackage string) (string, error) {
 	s.buildMu.Lock()
 	defer s.buildMu.Unlock()
-	if program, built := s.programs[mainPackage]; built {
+	folder := filepath.Join(source, mainPackage)
+	if program, built := s.programs[folder]; built {
 		return program, nil
 	}
-	program := filepath.Join(s.dir, "bin", mainPackage, filepath.Base(mainPackage))
+	program := filepath.Join(s.dir, "bin", strconv.Itoa(len(s.programs)), filepath.Base(mainPackage))
 	// As in the Dockerfile. Without debug information the link is much quicker.
 	command := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", program, mainPackage)
-	command.Dir = controlplane.Path()
+	command.Dir = source
 	command.Env = append(command.Environ(), "CGO_ENABLED=0")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w: %s", mainPackage, err, output)
 	}
-	s.programs[mainPackage] = program
+	s.programs[folder] = program
 	return program, nil
 }
 
