@@ -21,7 +21,7 @@ func (pr *process) checkClaims(p *policy.Policy, s *summary) outcome {
 			}
 			return Cause{
 				fmt.Sprintf("Operator %s has no share of the budget (%s), and runs one at a time outside it", pr, claim.State),
-				"If this lasts, check that the Sluice operator runs, and that the process may list and watch concurrencyreports in its namespace",
+				"If this lasts, check that the Sluice operator runs, and read that process's log, which names any RBAC rule that it lacks",
 			}
 		})
 	}
