@@ -44,7 +44,7 @@ type controllerAdvice struct {
 
 	Diagnosis  string            `json:"diagnosis"`
 	LastChange *diagnosis.Effect `json:"lastChange,omitempty"`
-	Fix        string            `json:"fix,omitempty"`
+	Fix        string            `json:"cure,omitempty"` // Scripts know it by this name.
 	Command    string            `json:"command,omitempty"`
 }
 
@@ -110,7 +110,7 @@ func (s *state) workProblems() []problem {
 	var problems []problem
 	for _, g := range s.controllers(everything) {
 		if trouble := g.diagnosis().Trouble(); trouble != "" {
-			problems = append(problems, problem{what: fmt.Sprintf("%s: %s", g, trouble), cure: "run kubectl sluice advise", minor: true})
+			problems = append(problems, problem{what: fmt.Sprintf("%s: %s", g, trouble), fix: "run kubectl sluice advise", minor: true})
 		}
 	}
 	return problems

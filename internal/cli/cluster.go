@@ -31,7 +31,7 @@ const (
 	policiesResource = "concurrencypolicies"
 	reportsResource  = "concurrencyreports"
 
-	installCure = "install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart"
+	installFix = "install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart"
 )
 
 var policyKind = v1alpha1.GroupVersion.WithKind("ConcurrencyPolicy")
@@ -122,7 +122,7 @@ func readError(resource string, err error) error {
 	var transport *url.Error
 	switch {
 	case apierrors.IsNotFound(err):
-		return &missingCRDError{problem{what: fmt.Sprintf("the CRD %s.%s is not installed", resource, policyKind.Group), cure: installCure}}
+		return &missingCRDError{problem{what: fmt.Sprintf("the CRD %s.%s is not installed", resource, policyKind.Group), fix: installFix}}
 	case apierrors.IsForbidden(err):
 		return fmt.Errorf("%w; ask for the ClusterRole sluice-viewer", err)
 	case apierrors.IsUnauthorized(err), errors.As(err, &transport):

@@ -28,7 +28,7 @@ type finding struct {
 	Check   string  `json:"check"`
 	Verdict verdict `json:"verdict"`
 	Detail  string  `json:"detail"`
-	Cure    string  `json:"cure,omitempty"`
+	Fix     string  `json:"cure,omitempty"` // Scripts know it by this name.
 }
 
 type doctorResult struct {
@@ -45,7 +45,7 @@ func (r *doctorResult) add(check, ifNone string, problems []problem) {
 		if p.minor {
 			v = warned
 		}
-		r.Findings = append(r.Findings, finding{check, v, p.what, p.cure})
+		r.Findings = append(r.Findings, finding{check, v, p.what, p.fix})
 	}
 }
 
@@ -56,7 +56,7 @@ func (a *app) doctorCommand() *cobra.Command {
 	)
 	command := &cobra.Command{
 		Use:   "doctor",
-		Short: "Check the installation, and print the cure for each fault",
+		Short: "Check the installation, and print the fix for each fault",
 		Long: "Check the CRDs, the operator, the webhook, the governed processes and the policies.\n" +
 			"It stores nothing, and exits with 1 if a check fails.",
 		Example:           "  kubectl sluice doctor --service-account buckets-system/controller-manager",
@@ -85,7 +85,7 @@ func (a *app) examine(ctx context.Context, namespace string, account *types.Name
 	s, err := c.read(ctx, a.clock.Now())
 	var missing *missingCRDError
 	if errors.As(err, &missing) {
-		return &doctorResult{[]finding{{"CRDs", failed, missing.what, missing.cure}}}, nil
+		return &doctorResult{[]finding{{"CRDs", failed, missing.what, missing.fix}}}, nil
 	}
 	if err != nil {
 		return nil, err
@@ -99,7 +99,7 @@ func (a *app) examine(ctx context.Context, namespace string, account *types.Name
 	if len(s.live) == 0 {
 		problems = append(problems, problem{
 			what:  "no process reports",
-			cure:  "build an operator with the Sluice library; if one runs, check its rights with --service-account",
+			fix:   "build an operator with the Sluice library; if one runs, check its rights with --service-account",
 			minor: true,
 		})
 	}
@@ -118,7 +118,7 @@ func (s *state) policyProblems(partial bool) []problem {
 	for _, invalid := range s.invalid {
 		problems = append(problems, problem{
 			what: fmt.Sprintf("%s is invalid: %s", sourceName(invalid.name), invalid.err),
-			cure: "kubectl edit " + sourceName(invalid.name),
+			fix:  "kubectl edit " + sourceName(invalid.name),
 		})
 	}
 	verdicts := enforcement.Evaluate(s.policies, s.live, s.now)
@@ -127,17 +127,17 @@ func (s *state) policyProblems(partial bool) []problem {
 		case v.InForce:
 		case v.Reason == v1alpha1.ReasonNotAccepted:
 			problems = append(problems, problem{
-				what: fmt.Sprintf("%s expired at %s", name, p.Spec.ExpiresAt.UTC().Format(time.RFC3339)), cure: "kubectl delete " + name, minor: true,
+				what: fmt.Sprintf("%s expired at %s", name, p.Spec.ExpiresAt.UTC().Format(time.RFC3339)), fix: "kubectl delete " + name, minor: true,
 			})
 		case v.Reason == v1alpha1.ReasonNoMatchingController:
 			problems = append(problems, problem{
 				what:  name + " matches no governed controller",
-				cure:  "correct its target, or start its operator; " + s.governedKinds(),
+				fix:   "correct its target, or start its operator; " + s.governedKinds(),
 				minor: partial,
 			})
 		default:
 			problems = append(problems, problem{
-				what: fmt.Sprintf("%s is not in force (%s): %s", name, v.Reason, v.What), cure: v.Fix, minor: v.Reason != v1alpha1.ReasonUnsupported,
+				what: fmt.Sprintf("%s is not in force (%s): %s", name, v.Reason, v.What), fix: v.Fix, minor: v.Reason != v1alpha1.ReasonUnsupported,
 			})
 		}
 	}
@@ -148,8 +148,8 @@ func (a *app) printFindings(result *doctorResult) error {
 	rows := [][]string{{"CHECK", "VERDICT", "DETAIL"}}
 	for _, f := range result.Findings {
 		rows = append(rows, []string{f.Check, string(f.Verdict), f.Detail})
-		if f.Cure != "" {
-			rows = append(rows, []string{"", "", "cure: " + f.Cure})
+		if f.Fix != "" {
+			rows = append(rows, []string{"", "", "fix: " + f.Fix})
 		}
 	}
 	a.out.table(rows)
@@ -158,7 +158,7 @@ func (a *app) printFindings(result *doctorResult) error {
 	}
 	failures := slices.DeleteFunc(slices.Clone(result.Findings), func(f finding) bool { return f.Verdict != failed })
 	if len(failures) > 0 {
-		return fmt.Errorf("found %s; the cure is printed with each", count(len(failures), "fault", "faults"))
+		return fmt.Errorf("found %s; the fix is printed with each", count(len(failures), "fault", "faults"))
 	}
 	return nil
 }

@@ -43,16 +43,16 @@ func (c *cluster) checkInstallation(ctx context.Context, s *state, namespace str
 	inspect := fmt.Sprintf("kubectl -n %[1]s describe deployment/%[2]s, and kubectl -n %[1]s logs deployment/%[2]s", shellWord(namespace), managerName)
 
 	operator := c.checkOperator(ctx, s, namespace, err == nil)
-	if operator.Verdict == failed && operator.Cure == "" {
-		operator.Cure = inspect
+	if operator.Verdict == failed && operator.Fix == "" {
+		operator.Fix = inspect
 	}
 	admission := finding{Check: "Webhook"}
 	switch {
 	case apierrors.IsNotFound(err):
-		admission.Verdict, admission.Detail, admission.Cure = warned, "not installed, so a misspelled kind is not refused", installCure
+		admission.Verdict, admission.Detail, admission.Fix = warned, "not installed, so a misspelled kind is not refused", installFix
 	case slices.ContainsFunc(webhook.Webhooks, func(hook admissionv1.ValidatingWebhook) bool { return len(hook.ClientConfig.CABundle) == 0 }):
 		admission.Verdict, admission.Detail = failed, "it has no caBundle, which the operator or cert-manager fills in"
-		admission.Cure = inspect
+		admission.Fix = inspect
 	default:
 		admission = c.probeWebhook(ctx, inspect)
 	}
@@ -75,9 +75,9 @@ func (c *cluster) checkOperator(ctx context.Context, s *state, namespace string,
 	case client.IgnoreNotFound(err) != nil:
 		return finding{check, unknown, err.Error(), "run this as someone who may get leases in " + namespace}
 	case err != nil && !installed && needed:
-		return finding{check, failed, "not found in " + namespace + ", and a Cluster budget needs it", installCure}
+		return finding{check, failed, "not found in " + namespace + ", and a Cluster budget needs it", installFix}
 	case err != nil && !installed:
-		return finding{check, warned, "not found in " + namespace + ": limits hold, but policies get no status", installCure}
+		return finding{check, warned, "not found in " + namespace + ": limits hold, but policies get no status", installFix}
 	case holder == "" || s.now.Sub(valueOf(lease.Spec.RenewTime).Time) > term+leaseSlack:
 		return finding{Check: check, Verdict: failed, Detail: "no replica leads in " + namespace + cost}
 	}

@@ -25,9 +25,9 @@ var _ = Describe("doctor", func() {
 CHECK       VERDICT   DETAIL
 CRDs        ok        policies and reports are served
 Operator    warning   not found in sluice-system: limits hold, but policies get no status
-                      cure: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
+                      fix: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
 Webhook     warning   not installed, so a misspelled kind is not refused
-                      cure: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
+                      fix: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
 Processes   ok        1 reporting, and each reads policies
 Work        ok        no controller mostly fails or hangs
 Policies    ok        1 stored, and each decides something
@@ -49,20 +49,20 @@ Policies    ok        1 stored, and each decides something
 		p := fails(ctx, "doctor")
 		Expect(p.out).To(HaveSuffix(`
 Processes   failed    default/aws-0 cannot read policies (Forbidden)
-                      cure: grant list and watch
+                      fix: grant list and watch
 Processes   failed    default/aws-0 has no share of cpolicy/account (NoAnswer), and runs one at a time
-                      cure: get the Sluice operator running, or remove the Cluster budget
+                      fix: get the Sluice operator running, or remove the Cluster budget
 Work        ok        no controller mostly fails or hangs
 Policies    warning   cpolicy/beaten is not in force (Overridden): Matches 1 controller but decides nothing. It is overridden by "buckets" (maxConcurrentReconciles), which has a higher priority
-                      cure: If it should win, raise its spec.priority, or remove those settings there
+                      fix: If it should win, raise its spec.priority, or remove those settings there
 Policies    failed    cpolicy/buckets is not in force (Unsupported): tenancy cannot work in controller "bucket" of operator "aws": pass WithTenant
-                      cure: Fix that, remove the setting, or narrow the target
+                      fix: Fix that, remove the setting, or narrow the target
 Policies    warning   cpolicy/old expired at 2029-01-01T00:00:00Z
-                      cure: kubectl delete cpolicy/old
+                      fix: kubectl delete cpolicy/old
 Policies    failed    cpolicy/typo matches no governed controller
-                      cure: correct its target, or start its operator; kubectl sluice top lists what is governed: Bucket.s3.cloud.test
+                      fix: correct its target, or start its operator; kubectl sluice top lists what is governed: Bucket.s3.cloud.test
 `))
-		Expect(p.errOut).To(Equal("\nerror: found 4 faults; the cure is printed with each\n"))
+		Expect(p.errOut).To(Equal("\nerror: found 4 faults; the fix is printed with each\n"))
 	})
 
 	It("finds a Tenant budget that a controller cannot keep", func(ctx context.Context) {
@@ -97,7 +97,7 @@ webhooks: [{name: a.sluice.test, admissionReviewVersions: [v1], sideEffects: Non
 		kubectl(ctx, "patch", "-f", webhook, "--type=json", "-p", `[{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Cg=="}]`)
 		Expect(fails(ctx, "doctor").out).To(And(
 			ContainSubstring("failed    no replica leads in sluice-system"),
-			ContainSubstring("cure: kubectl -n sluice-system describe deployment/sluice-manager"),
+			ContainSubstring("fix: kubectl -n sluice-system describe deployment/sluice-manager"),
 			ContainSubstring("failed    it let a misspelled kind through")))
 		Expect(storedPolicies(ctx)).To(BeEmpty())
 	})
@@ -112,22 +112,22 @@ webhooks: [{name: a.sluice.test, admissionReviewVersions: [v1], sideEffects: Non
 		Expect(fails(ctx, doctor).out).To(ContainSubstring("there is no service account default/manager"))
 		kubectl(ctx, "create", "serviceaccount", "manager")
 
-		cures := regexp.MustCompile(`cure: kubectl (create .*)`).FindAllStringSubmatch(fails(ctx, doctor).out, -1)
-		Expect(cures).To(HaveLen(2))
-		for _, cure := range cures {
-			kubectl(ctx, strings.Fields(cure[1])...)
+		fixes := regexp.MustCompile(`fix: kubectl (create .*)`).FindAllStringSubmatch(fails(ctx, doctor).out, -1)
+		Expect(fixes).To(HaveLen(2))
+		for _, fix := range fixes {
+			kubectl(ctx, strings.Fields(fix[1])...)
 		}
 		Eventually(func() int { return <-start(ctx, doctor).exit }).Should(BeZero())
 	})
 
-	It("and the other commands name the cure for a missing CRD", func(ctx context.Context) {
+	It("and the other commands name the fix for a missing CRD", func(ctx context.Context) {
 		kubectl(ctx, "delete", "-f", controlplane.CRDs())
 		defer func() {
 			_, err := envtest.InstallCRDs(plane.Config, envtest.CRDInstallOptions{Paths: []string{controlplane.CRDs()}, MaxTime: time.Minute})
 			Expect(err).NotTo(HaveOccurred())
 		}()
 		const fault = "the CRD concurrencypolicies.concurrency.sluice.dev is not installed"
-		Eventually(func() string { return fails(ctx, "doctor").out }).Should(And(ContainSubstring(fault), ContainSubstring("cure: install Sluice")))
+		Eventually(func() string { return fails(ctx, "doctor").out }).Should(And(ContainSubstring(fault), ContainSubstring("fix: install Sluice")))
 		Expect(fails(ctx, "top").errOut).To(ContainSubstring(fault + "; install Sluice"))
 	})
 })

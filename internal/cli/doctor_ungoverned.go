@@ -9,7 +9,7 @@ func (s *state) ungovernedProblems() []problem {
 		for _, controller := range process.Spec.Ungoverned {
 			problems = appendNew(problems, problem{
 				what:  fmt.Sprintf("%s/%s cannot be governed, and ignores policies", process.Spec.Operator, controller.Name),
-				cure:  controller.Message,
+				fix:   controller.Message,
 				minor: true,
 			})
 		}

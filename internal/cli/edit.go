@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -142,6 +143,9 @@ func (a *app) edit(ctx context.Context, args []string, options *editOptions, pla
 	})
 	if apierrors.IsForbidden(err) && s != nil {
 		return fmt.Errorf("%w; changing limits needs the ClusterRole sluice-editor", err)
+	}
+	if (apierrors.IsBadRequest(err) || apierrors.IsInvalid(err)) && strings.Contains(err.Error(), "unknown field") {
+		return fmt.Errorf("%w; the cluster's CRDs are older than this plugin, so upgrade Sluice there", err)
 	}
 	if err != nil {
 		return err

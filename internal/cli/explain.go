@@ -198,26 +198,6 @@ func (s *state) addReasons(limit *explainedLimit, o *outcome, g *governed, cappe
 	}
 }
 
-// describeObject says whether the object is paused, which several rows may have a say in.
-func (e *explanation) describeObject(object *policy.Object, r *policy.Resolution) {
-	e.Object = objectName(object)
-	paused, source := valueOf(r.Limits.Paused), ""
-	if d := r.DecidePaused(*object); d.Winner != nil {
-		source = d.Winner.Name
-		if i := slices.IndexFunc(r.ObjectRules, func(rule policy.ObjectRule) bool { return rule.Policy == d.Winner }); i >= 0 {
-			paused = *r.ObjectRules[i].Limits.Paused
-		}
-	}
-	switch {
-	case paused:
-		e.note("%s is paused (%s).", e.Object, sourceName(source))
-	case source != "":
-		e.note("%s is not paused (%s).", e.Object, sourceName(source))
-	default:
-		e.note("%s is not paused.", e.Object)
-	}
-}
-
 // askedBy spells what a policy wants for a setting that it sets or unsets.
 func askedBy(p *policy.Policy, setting v1alpha1.Setting) string {
 	if setting == v1alpha1.SettingBudget {

@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	labelselection "k8s.io/apimachinery/pkg/selection"
-	"k8s.io/client-go/metadata"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
@@ -90,69 +84,4 @@ func mayOverlap(a, b *v1alpha1.ObjectSelector) bool {
 		return a == nil || b == nil || slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 	}
 	return a == nil || b == nil || (meet(a.Namespaces, b.Namespaces) && meet(a.Names, b.Names))
-}
-
-// findObject returns the one object that a target names, with its namespace and labels.
-// If the object cannot be read, it warns and goes by what the target says.
-func (a *app) findObject(ctx context.Context, target v1alpha1.Target) (*policy.Object, error) {
-	objects := target.Objects
-	if len(objects.Names) != 1 || len(objects.Namespaces) > 1 || target.Kind == policy.Wildcard {
-		return nil, errors.New("name one object of one kind, as in deployments/checkout --in-namespace shop, or the kind alone")
-	}
-	object := &policy.Object{Namespace: strings.Join(objects.Namespaces, ""), Name: objects.Names[0]}
-	found, err := a.listNamed(ctx, schema.GroupKind{Group: target.Group, Kind: target.Kind}, object)
-	switch {
-	case err == nil && len(found) == 1:
-		object.Namespace, object.Labels = found[0].Namespace, found[0].Labels
-		return object, nil
-	case len(found) > 1:
-		var namespaces []string
-		for _, item := range found {
-			namespaces = append(namespaces, item.Namespace)
-		}
-		return nil, fmt.Errorf("several namespaces have %s; add --in-namespace with one of %s", shellWord(object.Name), someOf(namespaces))
-	case err == nil:
-		err = errors.New("it does not exist")
-	}
-	missing := "no labels"
-	if object.Namespace == "" {
-		missing = "no namespace and no labels"
-	}
-	a.out.warn("%s is taken to have %s: %s", objectName(object), missing, err)
-	return object, nil
-}
-
-// listNamed reads only metadata, so the data of a Secret never reaches the plugin.
-func (a *app) listNamed(ctx context.Context, kind schema.GroupKind, object *policy.Object) ([]metav1.PartialObjectMetadata, error) {
-	mapper, err := a.config.ToRESTMapper()
-	if err != nil {
-		return nil, err
-	}
-	mapping, err := mapper.RESTMapping(kind)
-	if err != nil {
-		return nil, err
-	}
-	config, err := a.config.ToRESTConfig()
-	if err != nil {
-		return nil, err
-	}
-	client, err := metadata.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-	namespace := object.Namespace
-	if mapping.Scope.Name() == meta.RESTScopeNameRoot {
-		namespace = ""
-	}
-	list, err := client.Resource(mapping.Resource).Namespace(namespace).List(ctx, metav1.ListOptions{
-		FieldSelector: fields.OneTermEqualSelector("metadata.name", object.Name).String(),
-	})
-	if err != nil {
-		return nil, err
-	}
-	return list.Items, nil
-}
-
-func objectName(object *policy.Object) string {
-	return strings.TrimPrefix(object.Namespace+"/"+object.Name, "/")
 }

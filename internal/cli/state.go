@@ -157,13 +157,13 @@ func processName(process *v1alpha1.ConcurrencyReport) string {
 
 // problem is something amiss, and what to do about it.
 type problem struct {
-	what, cure string
+	what, fix string
 	// minor is true if every limit holds all the same.
 	minor bool
 }
 
 func (p problem) String() string {
-	return p.what + "; " + p.cure
+	return p.what + "; " + p.fix
 }
 
 // processProblems returns what keeps the reports from being whole and up to date.
@@ -172,14 +172,14 @@ func (s *state) processProblems() []problem {
 	for _, report := range s.unreadable {
 		problems = append(problems, problem{
 			what:  fmt.Sprintf("%s cannot be read and is left out: %s", processName(&report.ConcurrencyReport), report.Err),
-			cure:  fmt.Sprintf("upgrade the CRDs, which then refuse such a report, and run kubectl delete creport -n %s %s", report.Namespace, report.Name),
+			fix:   fmt.Sprintf("upgrade the CRDs, which then refuse such a report, and run kubectl delete creport -n %s %s", report.Namespace, report.Name),
 			minor: true,
 		})
 	}
 	for _, process := range s.silent {
 		problems = append(problems, problem{
 			what:  fmt.Sprintf("%s has been silent for %s and is left out", processName(process), s.silenceOf(process)),
-			cure:  fmt.Sprintf("if its process is gone, run kubectl delete creport -n %s %s", process.Namespace, process.Name),
+			fix:   fmt.Sprintf("if its process is gone, run kubectl delete creport -n %s %s", process.Namespace, process.Name),
 			minor: true,
 		})
 	}
@@ -188,7 +188,7 @@ func (s *state) processProblems() []problem {
 		if watch := process.Spec.PolicyWatch; watch.State != v1alpha1.WatchWatching {
 			problems = append(problems, problem{
 				what:  fmt.Sprintf("%s cannot read policies (%s)", name, watch.State),
-				cure:  cmp.Or(watch.Message, "read its log if this lasts"),
+				fix:   cmp.Or(watch.Message, "read its log if this lasts"),
 				minor: watch.State == v1alpha1.WatchStarting,
 			})
 		}
@@ -197,20 +197,20 @@ func (s *state) processProblems() []problem {
 			if p := s.policyNamed(skipped.Name); p != nil && !slices.Contains(s.processes(p.Spec.Target), process) {
 				continue
 			}
-			problems = append(problems, problem{what: fmt.Sprintf("%s skips policy %s", name, skipped.Name), cure: skipped.Message})
+			problems = append(problems, problem{what: fmt.Sprintf("%s skips policy %s", name, skipped.Name), fix: skipped.Message})
 		}
 		for _, claim := range process.Spec.ClusterBudgets.Claims {
 			if claim.State == v1alpha1.ClaimNoAnswer || claim.State == v1alpha1.ClaimDisconnected {
 				problems = appendNew(problems, problem{
 					what: fmt.Sprintf("%s has no share of %s (%s), and runs one at a time", name, sourceName(claim.Policy), claim.State),
-					cure: "get the Sluice operator running, or remove the Cluster budget",
+					fix:  "get the Sluice operator running, or remove the Cluster budget",
 				})
 			}
 		}
 		if process.Spec.Abridged {
 			problems = append(problems, problem{
 				what:  name + " is abridged, so some limits or controllers are not shown",
-				cure:  "its metrics have them all",
+				fix:   "its metrics have them all",
 				minor: true,
 			})
 		}

@@ -64,7 +64,7 @@ error: "buckets" names several governed kinds; write one of Bucket.s3.cloud.test
 		Entry(nil, []string{"top", "-o", ""}, "json\nyaml\n"),
 	)
 
-	DescribeTable("mistakes exit with 1, name the cure and store nothing", func(ctx context.Context, line, message string) {
+	DescribeTable("mistakes exit with 1, name the fix and store nothing", func(ctx context.Context, line, message string) {
 		Expect(fails(ctx, line)).To(And(
 			WithTransform(func(p printed) string { return p.out }, Equal("\n")),
 			WithTransform(func(p printed) string { return p.errOut }, ContainSubstring(message))))

@@ -40,7 +40,7 @@ var unusable = map[string]string{
 	`paused: true`: `spec.target.kind`,
 }
 
-func TestAnUnusablePolicyIsRefusedWithItsFieldAndCure(t *testing.T) {
+func TestAnUnusablePolicyIsRefusedWithItsFieldAndFix(t *testing.T) {
 	for spec, message := range unusable {
 		_, err := decode(t, spec)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(message)), spec)

@@ -170,19 +170,19 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 		Eventually(func() string { return printed(run(ctx, doctor)) }).Should(MatchRegexp(
 			`^CHECK.*\nCRDs +ok.*\nOperator +ok.*\nWebhook +ok.*\nProcesses +ok.*\nWork +ok.*\nPolicies +ok.*\nRBAC +ok.*\n$`))
 		applyPolicy(ctx, "nothing", "target: {kind: Pod}, minInterval: 1s")
-		Expect(exits(ctx, 1, doctor)).To(MatchRegexp(`cpolicy/nothing matches no governed controller\n +cure: correct its target`))
+		Expect(exits(ctx, 1, doctor)).To(MatchRegexp(`cpolicy/nothing matches no governed controller\n +fix: correct its target`))
 	})
 
-	It("names the cure for a mistake, and exits with 1", func(ctx context.Context) {
-		for line, cure := range map[string]string{
-			"top --as nobody":  "ask for the ClusterRole sluice-viewer",
-			"explain bukkets":  "lists what is governed: Bucket.storage.example.com",
-			"unset buckets":    "change them at their source",
-			"pause pods":       "add --wait=false",
-			"resume buckets/a": "write buckets alone",
+	It("names the fix for a mistake, and exits with 1", func(ctx context.Context) {
+		for line, fix := range map[string]string{
+			"top --as nobody": "ask for the ClusterRole sluice-viewer",
+			"explain bukkets": "lists what is governed: Bucket.storage.example.com",
+			"unset buckets":   "change them at their source",
+			"pause pods":      "add --wait=false",
+			"top buckets/a":   "shows whole controllers",
 			"set buckets --max-concurrent-reconciles 0": "use kubectl sluice pause",
 		} {
-			Expect(exits(ctx, 1, line)).To(ContainSubstring(cure), line)
+			Expect(exits(ctx, 1, line)).To(ContainSubstring(fix), line)
 		}
 	})
 

@@ -21,59 +21,59 @@ func manifestOf(fields string) string {
 	return policyHeader + "spec: {" + strings.TrimSuffix(fields, ",") + "}\n"
 }
 
-// expectRefusal checks that one line of kubectl's answer names the field, and then the cure.
-func expectRefusal(ctx SpecContext, fields, field, cure string) {
+// expectRefusal checks that one line of kubectl's answer names the field, and then the fix.
+func expectRefusal(ctx SpecContext, fields, field, fix string) {
 	GinkgoHelper()
 	output, err := dryRun(ctx, manifestOf(fields))
 	Expect(err).To(HaveOccurred())
-	Expect(output).To(MatchRegexp(regexp.QuoteMeta(field) + `[:"].*` + regexp.QuoteMeta(cure)))
+	Expect(output).To(MatchRegexp(regexp.QuoteMeta(field) + `[:"].*` + regexp.QuoteMeta(fix)))
 	Expect(output).NotTo(ContainSubstring("evaluating rule"), "a rule failed to run, so its message may not apply")
 }
 
 func describe(fields string, _ ...string) string { return fields }
 
 const (
-	limitCure    = "from 1 to 10000; to stop all work, set paused: true"
-	durationCure = "such as 500ms, 30s, 5m or 1h30m"
-	groupCure    = "write the API group alone"
-	kindCure     = "write one kind as a manifest spells it"
+	limitFix    = "from 1 to 10000; to stop all work, set paused: true"
+	durationFix = "such as 500ms, 30s, 5m or 1h30m"
+	groupFix    = "write the API group alone"
+	kindFix     = "write one kind as a manifest spells it"
 )
 
 var _ = DescribeTable("The schema and the library both refuse",
-	func(ctx SpecContext, fields, field, cure string) {
-		expectRefusal(ctx, fields, field, cure)
+	func(ctx SpecContext, fields, field, fix string) {
+		expectRefusal(ctx, fields, field, fix)
 		_, err := policy.Decode(parse(manifestOf(fields)))
 		Expect(err).To(MatchError(ContainSubstring(field[strings.LastIndex(field, ".")+1:])))
 	},
 	describe,
-	Entry(nil, "maxConcurrentReconciles: 0", "spec.maxConcurrentReconciles", limitCure),
-	Entry(nil, "maxConcurrentReconciles: -1", "spec.maxConcurrentReconciles", limitCure),
-	Entry(nil, "maxConcurrentReconciles: 10001", "spec.maxConcurrentReconciles", limitCure),
+	Entry(nil, "maxConcurrentReconciles: 0", "spec.maxConcurrentReconciles", limitFix),
+	Entry(nil, "maxConcurrentReconciles: -1", "spec.maxConcurrentReconciles", limitFix),
+	Entry(nil, "maxConcurrentReconciles: 10001", "spec.maxConcurrentReconciles", limitFix),
 	Entry(nil, "maxConcurrentReconciles: 4294967297", "spec.maxConcurrentReconciles", ""),
 	Entry(nil, "maxConcurrentReconciles: '8'", "spec.maxConcurrentReconciles", "must be of type integer"),
 	Entry(nil, "maxConcurrentReconciles: 1.5", "spec.maxConcurrentReconciles", "must be of type integer"),
-	Entry(nil, "maxInFlightAsync: 0", "spec.maxInFlightAsync", limitCure),
-	Entry(nil, "maxInFlightAsync: 10001", "spec.maxInFlightAsync", limitCure),
+	Entry(nil, "maxInFlightAsync: 0", "spec.maxInFlightAsync", limitFix),
+	Entry(nil, "maxInFlightAsync: 10001", "spec.maxInFlightAsync", limitFix),
 	Entry(nil, "paused: 'true'", "spec.paused", "must be of type boolean"),
 
-	Entry(nil, "minInterval: 3d", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: 5", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: '5'", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: 0", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: ''", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: -1s", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: 5 s", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: PT5S", "spec.minInterval", durationCure),
-	Entry(nil, "minInterval: 24h1ns", "spec.minInterval", durationCure),
+	Entry(nil, "minInterval: 3d", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: 5", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: '5'", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: 0", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: ''", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: -1s", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: 5 s", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: PT5S", "spec.minInterval", durationFix),
+	Entry(nil, "minInterval: 24h1ns", "spec.minInterval", durationFix),
 
-	Entry(nil, "async: {timeout: 3d}", "spec.async.timeout", durationCure),
+	Entry(nil, "async: {timeout: 3d}", "spec.async.timeout", durationFix),
 	Entry(nil, "async: {timeout: 0s}", "spec.async.timeout", "unset: [async.timeout]"),
 	Entry(nil, "async: {timeout: 0.1ns}", "spec.async.timeout", "above zero"),
 	Entry(nil, "async: {whenFull: Drop}", "spec.async.whenFull", `"Park", "HoldQueue"`),
 
-	Entry(nil, "backoff: {baseDelay: 1s, maxDelay: 3d}", "spec.backoff.maxDelay", durationCure),
-	Entry(nil, "backoff: {baseDelay: 5, maxDelay: 1m}", "spec.backoff.baseDelay", durationCure),
-	Entry(nil, "backoff: {baseDelay: 5mss, maxDelay: 1m}", "spec.backoff.baseDelay", durationCure),
+	Entry(nil, "backoff: {baseDelay: 1s, maxDelay: 3d}", "spec.backoff.maxDelay", durationFix),
+	Entry(nil, "backoff: {baseDelay: 5, maxDelay: 1m}", "spec.backoff.baseDelay", durationFix),
+	Entry(nil, "backoff: {baseDelay: 5mss, maxDelay: 1m}", "spec.backoff.baseDelay", durationFix),
 	Entry(nil, "backoff: {baseDelay: 2m, maxDelay: 90s}", "spec.backoff.baseDelay", "lower baseDelay or raise maxDelay"),
 	Entry(nil, "backoff: {baseDelay: 1s}", "spec.backoff.maxDelay", "such as maxDelay: 5m"),
 	Entry(nil, "backoff: {baseDelay: 0s, maxDelay: 1m}", "spec.backoff.baseDelay", "above zero, such as 1s"),
@@ -85,14 +85,14 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "backoff: {interruptedBy: Never}", "spec.backoff.interruptedBy", `"AnyEvent", "SpecChange"`),
 
 	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1s}", "spec.debounce.maxWait", "raise maxWait, or remove it"),
-	Entry(nil, "debounce: {quietPeriod: 2, maxWait: 1m}", "spec.debounce.quietPeriod", durationCure),
-	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1.m}", "spec.debounce.maxWait", durationCure),
-	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1hs}", "spec.debounce.maxWait", durationCure),
+	Entry(nil, "debounce: {quietPeriod: 2, maxWait: 1m}", "spec.debounce.quietPeriod", durationFix),
+	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1.m}", "spec.debounce.maxWait", durationFix),
+	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1hs}", "spec.debounce.maxWait", durationFix),
 	Entry(nil, "debounce: {maxWait: 1s}", "spec.debounce.quietPeriod", "Required value"),
 	Entry(nil, "rateLimit: {count: 0}", "spec.rateLimit.count", "from 1 to 1000000; to stop all work, set paused: true"),
 	Entry(nil, "rateLimit: {count: 1000001}", "spec.rateLimit.count", "from 1 to 1000000"),
 	Entry(nil, "rateLimit: {count: 1, per: 0s}", "spec.rateLimit.per", "above zero, such as 1s or 1m"),
-	Entry(nil, "rateLimit: {count: 1, per: s}", "spec.rateLimit.per", durationCure),
+	Entry(nil, "rateLimit: {count: 1, per: s}", "spec.rateLimit.per", durationFix),
 	Entry(nil, "rateLimit: {count: 1, burst: 0}", "spec.rateLimit.burst", "from 1 to 1000000"),
 	Entry(nil, "rateLimit: {per: 1s}", "spec.rateLimit.count", "Required value"),
 	Entry(nil, "apiRateLimit: {count: 0}", "spec.apiRateLimit.count", "from 1 to 1000000"),
@@ -105,7 +105,7 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "reconcileTimeout: 0s", "spec.reconcileTimeout", "unset: [reconcileTimeout]"),
 	Entry(nil, "polling: {interval: 0s}", "spec.polling.interval", "above zero, such as 10m"),
 	Entry(nil, "polling: {jitterPercent: 101}", "spec.polling.jitterPercent", "from 0 to 100"),
-	Entry(nil, "polling: {threshold: 10}", "spec.polling.threshold", durationCure),
+	Entry(nil, "polling: {threshold: 10}", "spec.polling.threshold", durationFix),
 	Entry(nil, "backoff: {retryRate: {count: 0}}", "spec.backoff.retryRate.count", "from 1 to 1000000"),
 	Entry(nil, "backoff: {maxRetryAfter: 0s}", "spec.backoff.maxRetryAfter", "above zero, such as 10m"),
 
@@ -114,19 +114,19 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "tenancy: {by: Label}", "spec.tenancy.label", "{by: Label, label: team}"),
 	Entry(nil, "tenancy: {by: Namespace, label: team}", "spec.tenancy.label", "{by: Label, label: team}"),
 	Entry(nil, "budget: {scope: Node, maxInFlightAsync: 1}", "spec.budget.scope", `"Process", "Tenant", "Cluster"`),
-	Entry(nil, "budget: {maxConcurrentReconciles: 0}", "spec.budget.maxConcurrentReconciles", limitCure),
-	Entry(nil, "budget: {maxInFlightAsync: 10001}", "spec.budget.maxInFlightAsync", limitCure),
+	Entry(nil, "budget: {maxConcurrentReconciles: 0}", "spec.budget.maxConcurrentReconciles", limitFix),
+	Entry(nil, "budget: {maxInFlightAsync: 10001}", "spec.budget.maxInFlightAsync", limitFix),
 	Entry(nil, "budget: {rateLimit: {count: 1, per: 0s}}", "spec.budget.rateLimit.per", "above zero"),
 
 	Entry(nil, "target: {group: apps/v1, kind: Deployment}", "spec.target.group", "a version goes in target.version"),
-	Entry(nil, "target: {group: Apps, kind: Deployment}", "spec.target.group", groupCure),
-	Entry(nil, "target: {group: 's3.*', kind: Bucket}", "spec.target.group", groupCure),
-	Entry(nil, "target: {group: '*example.com', kind: Bucket}", "spec.target.group", groupCure),
+	Entry(nil, "target: {group: Apps, kind: Deployment}", "spec.target.group", groupFix),
+	Entry(nil, "target: {group: 's3.*', kind: Bucket}", "spec.target.group", groupFix),
+	Entry(nil, "target: {group: '*example.com', kind: Bucket}", "spec.target.group", groupFix),
 	Entry(nil, "target: {group: apps}", "spec.target.kind", "Required value"),
-	Entry(nil, "target: {kind: ''}", "spec.target.kind", kindCure),
-	Entry(nil, "target: {kind: deployments.apps}", "spec.target.kind", kindCure),
-	Entry(nil, "target: {kind: 'Pod,Secret'}", "spec.target.kind", kindCure),
-	Entry(nil, "target: {kind: 'Bucket*'}", "spec.target.kind", kindCure),
+	Entry(nil, "target: {kind: ''}", "spec.target.kind", kindFix),
+	Entry(nil, "target: {kind: deployments.apps}", "spec.target.kind", kindFix),
+	Entry(nil, "target: {kind: 'Pod,Secret'}", "spec.target.kind", kindFix),
+	Entry(nil, "target: {kind: 'Bucket*'}", "spec.target.kind", kindFix),
 	Entry(nil, "target: {kind: Deployment, version: apps/v1}", "spec.target.version", "write the version alone"),
 	Entry(nil, "target: {kind: Pod, version: '*'}", "spec.target.version", "remove it to match any"),
 	Entry(nil, "target: {kind: Pod, namespace: a}", "spec.target.namespace", ""),
@@ -135,14 +135,14 @@ var _ = DescribeTable("The schema and the library both refuse",
 
 var _ = It("refuses a duration that overflows", func(ctx SpecContext) {
 	_, err := dryRun(ctx, manifestOf("minInterval: 9999999999h"))
-	Expect(err).To(MatchError(MatchRegexp("spec.minInterval: .*" + durationCure)))
+	Expect(err).To(MatchError(MatchRegexp("spec.minInterval: .*" + durationFix)))
 })
 
 // These are mistakes, but cannot harm a host. The library lets them by, since a policy written for
 // a later version, with the settings that this one lacks taken out, can look the same.
 var _ = DescribeTable("The schema alone refuses",
-	func(ctx SpecContext, fields, field, cure string) {
-		expectRefusal(ctx, fields, field, cure)
+	func(ctx SpecContext, fields, field, fix string) {
+		expectRefusal(ctx, fields, field, fix)
 		Expect(policy.Decode(parse(manifestOf(fields)))).NotTo(BeNil())
 	},
 	describe,

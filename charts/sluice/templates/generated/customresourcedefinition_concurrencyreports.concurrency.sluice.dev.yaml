@@ -738,7 +738,7 @@ spec:
                           in a controller.
                         properties:
                           message:
-                            description: message gives the cause and the cure.
+                            description: message gives the cause and the fix.
                             maxLength: 256
                             type: string
                           setting:
@@ -817,7 +817,7 @@ spec:
                 description: policyWatch says whether the process can read policies.
                 properties:
                   message:
-                    description: message gives the cause and the cure when policies
+                    description: message gives the cause and the fix when policies
                       cannot be read.
                     maxLength: 1024
                     type: string
