@@ -6,6 +6,8 @@ SHELL := /usr/bin/env bash
 PUBLISHED := . contrib/crossplane
 TEST_PROVIDER := contrib/crossplane/test
 MODULES := $(PUBLISHED) $(TEST_PROVIDER)
+# The comparison with other limiters takes minutes, so it is linted and tidied but is no part of make test.
+PEERS := test/peers
 
 # Starts a recipe line that needs etcd, kube-apiserver and kubectl.
 WITH_CONTROL_PLANE = KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEBUILDER_ASSETS;
@@ -95,6 +97,10 @@ bench: bin/benchstat ## Measure the library beside the newest supported controll
 	$(WITH_CONTROL_PLANE) $(WITH_NEWEST) go test $$newest -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 2h ./test/bench | tee bin/bench.txt
 	bin/benchstat bin/bench.txt
 
+.PHONY: bench-auto
+bench-auto: ## Compare autoConcurrency with other limiters, on a simulated clock. Takes about 4 minutes.
+	$(LIKE_IMAGE) go -C $(PEERS) test -count 1 -timeout 1h -v . $(ARGS)
+
 .PHONY: test-adoption
 test-adoption: bin/kubebuilder bin/controller-gen ## Adopt Sluice in a fresh kubebuilder project, and run its tests.
 	$(WITH_CONTROL_PLANE) go test -race -count 1 -timeout 30m -tags adoption ./test/adoption
@@ -103,7 +109,8 @@ WITH_LINTER = linter=$$(hack/conda-tool.sh golangci-lint);
 
 .PHONY: lint
 lint: ## Run go vet and golangci-lint.
-	$(WITH_LINTER) export $(LIKE_IMAGE) && go vet ./... && "$$linter" run
+	$(WITH_LINTER) export $(LIKE_IMAGE); for module in . $(PEERS); do \
+		(cd $$module && go vet ./... && "$$linter" run) || exit; done
 	$(WITH_LINTER) export $(LIKE_TESTS); for module in contrib/crossplane $(TEST_PROVIDER); do \
 		(cd $$module && go vet ./... && "$$linter" run) || exit; done
 
@@ -121,7 +128,7 @@ bench-crossplane: ## Create 6,000 Upjet resources with and without Sluice. Takes
 
 .PHONY: verify
 verify: generate ## Fail if a generated file or a go.mod is stale. Needs a clean work tree.
-	for module in $(MODULES) hack/tools; do go -C $$module mod tidy -diff; done
+	for module in $(MODULES) $(PEERS) hack/tools; do go -C $$module mod tidy -diff; done
 	@stale=$$(git status --porcelain); [[ -z $$stale ]] || { printf 'Run make generate and commit:\n%s\n' "$$stale"; exit 1; }
 
 ##@ Deploy (to the cluster of your kubeconfig)
