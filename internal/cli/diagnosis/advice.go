@@ -16,8 +16,6 @@ const (
 	// mostRate and longestDuration are the bounds of a policy's values.
 	mostRate        = 1_000_000
 	longestDuration = 24 * time.Hour
-	// mostAPIGrowth bounds one step of an API rate, since the API server's capacity is unknown.
-	mostAPIGrowth = 4
 	// headroom is added to a limit that is worked out from what is needed now.
 	headroom          = 1.25
 	pollJitterPercent = 10
@@ -121,30 +119,6 @@ func adviseOnSelected(keys v1alpha1.WaitingKeys) Advice {
 		advice.Diagnosis = fmt.Sprintf("The policy %s pauses the objects that it selects, and %d of them wait. All others keep up.", keys.Budget, keys.Count)
 		advice.Fix = "Their deletions stall. If the pause is no longer wanted, remove that policy."
 	}
-	return advice
-}
-
-func (d *Diagnosis) adviseOnAPIClient() Advice {
-	limit, share := "the API client's own QPS", d.apiWaitShare()
-	if d.Cause == APIRateLimit {
-		limit = string(v1alpha1.SettingAPIRateLimit)
-	}
-	advice := Advice{Diagnosis: fmt.Sprintf("Its %s spend %.0f%% of their time waiting for %s. More workers would not help.", d.slots.work, 100*share, limit)}
-
-	present := float64(d.Figures.API.Rate)
-	if rate := d.controller.Limits.APIRateLimit; d.Cause == APIRateLimit && rate != nil {
-		perSecond, _ := policy.RateOf(rate)
-		present = max(present, perSecond)
-	}
-	// This is what the same workers would send if they never waited.
-	wanted := rateText(present * min(headroom/(1-share), mostAPIGrowth))
-	if d.Cause == ClientQPS && !d.controller.Load.Recent.APIRequests.Adjustable {
-		advice.Fix = fmt.Sprintf("Raise the QPS in the operator's rest.Config to %s; many operators have a flag such as --kube-api-qps. "+
-			"A policy can do that only for the manager's own client under sluice.NewManager, or for a config from sluice.LimitAPICalls.", wanted)
-		return advice
-	}
-	advice.Fix = fmt.Sprintf("Allow %s requests a second, if the API server can take them.", wanted)
-	advice.Change = &Change{Setting: v1alpha1.SettingAPIRateLimit, Value: wanted}
 	return advice
 }
 

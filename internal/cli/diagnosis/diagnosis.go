@@ -15,13 +15,8 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-const (
-	// apiBoundShare is the share of their time that workers must wait for the API client for it to
-	// be the cause. They only wait that much while it has no request to spare.
-	apiBoundShare = 0.25
-	// behindAfter is how long a key may wait, or the queue take to clear, in a controller that keeps up.
-	behindAfter Seconds = 10
-)
+// behindAfter is how long a key may wait, or the queue take to clear, in a controller that keeps up.
+const behindAfter Seconds = 10
 
 // Cause is what holds a controller back.
 type Cause string
@@ -119,27 +114,6 @@ func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
 		return Ceiling
 	}
 	return Waiting
-}
-
-// apiWaitShare returns the share of the workers' time that goes on waiting in the API client.
-func (d *Diagnosis) apiWaitShare() float64 {
-	if d.slots.running == 0 {
-		return 0
-	}
-	requests := d.controller.Load.Recent.APIRequests
-	waiting := float64(secondsOf(requests.WaitedMilliseconds) / max(secondsOf(requests.SpanMilliseconds), 1))
-	// Waits are counted as they end, so long ones show late. Older versions count none.
-	if d.heldRequests > d.slots.running/2 {
-		waiting = max(waiting, float64(d.heldRequests))
-	}
-	// Fewer may run at this instant than did on average.
-	work := workOf(d.slots.recent)
-	busy := max(float64(d.slots.running), float64(work.Done+work.Errors)*float64(work.Mean))
-	return min(waiting/busy, 1)
-}
-
-func (d *Diagnosis) underAPIRateLimit() bool {
-	return d.heldRequests > 0 || (d.controller.Limits.APIRateLimit != nil && d.controller.Load.Recent.APIRequests.Adjustable)
 }
 
 // Waiting counts the keys that wait and would rather run.

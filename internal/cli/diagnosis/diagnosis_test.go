@@ -75,11 +75,11 @@ var testCases = []testCase{
 	{
 		name: "fewer keys than a full step would serve", limits: limit + "4",
 		load:  "running: 4, " + waiting(3, v1alpha1.WaitConcurrency) + "recent: {" + reconciles(0.1, 0, 9000) + "}",
-		cause: diagnosis.Waiting, says: "more should help", change: "maxConcurrentReconciles=7",
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=7",
 	},
 	{
 		name: "a ceiling within the next step", limits: limit + "4", ceiling: 6, load: full(4, reconciles(8, 0, 500)),
-		cause: diagnosis.Waiting, says: "more should help", change: "maxConcurrentReconciles=6",
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=6",
 	},
 	{name: "at the ceiling", limits: limit + "4", ceiling: 4, load: full(4, reconciles(8, 0, 500)), cause: diagnosis.Ceiling, says: "WithCeiling"},
 	{
@@ -127,8 +127,16 @@ var testCases = []testCase{
 		cause: diagnosis.ClientQPS, says: "rest.Config to 77",
 	},
 	{
-		name: "short waits in the client", limits: limit + "8", load: full(8, reconciles(15, 0, 530)+requests(15, 1, true)),
-		cause: diagnosis.Waiting, says: "more should help", change: "maxConcurrentReconciles=16",
+		name: "short waits in the client", limits: limit + "32", load: full(32, reconciles(60, 0, 530)+requests(60, 1, true)),
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=64",
+	},
+	{
+		name: "an API rate that only just binds", limits: limit + "32, apiRateLimit: {count: 35}", load: full(32, reconciles(35, 0, 900)+requests(35, 5, true)),
+		cause: diagnosis.APIRateLimit, says: "More workers would not help", change: "apiRateLimit=70",
+	},
+	{
+		name: "the client's QPS, before most waits have ended", limits: limit + "400", load: full(400, reconciles(5, 0, 5000)+requests(5, 24, true)),
+		cause: diagnosis.ClientQPS, says: "More workers would not help", change: "apiRateLimit=10",
 	},
 	{
 		name: "apiRateLimit, with waits so long that they look hung", limits: limit + "128, apiRateLimit: {count: 2}",
@@ -146,10 +154,14 @@ var testCases = []testCase{
 		name: "a service that still recovers", limits: limit + "16", load: full(16, reconciles(0, 2, 10000)) + before(35, 128, reconciles(0, 12, 10000)),
 		cause: diagnosis.Failing, says: "needs time", verdict: diagnosis.Same,
 	},
+	{
+		name: "a service that has recovered", limits: limit + "16", load: full(16, reconciles(8, 0, 2000)) + before(70, 128, reconciles(0, 12, 10000)),
+		cause: diagnosis.Waiting, says: "With 128 at once, most failed", verdict: diagnosis.Better,
+	},
 	{name: "failures with few workers", limits: limit + "2", load: full(2, reconciles(0, 2, 1000)), cause: diagnosis.Failing, says: "operator's log"},
 	{
 		name: "a fifth always fails", limits: limit + "8", load: full(8, reconciles(12, 3, 530)),
-		cause: diagnosis.Waiting, says: "more should help", change: "maxConcurrentReconciles=16",
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=16",
 	},
 	{name: "two errors in a quiet controller", limits: limit + "1", load: "recent: {reconciles: {failed: 2, spanMilliseconds: 30000}}", cause: diagnosis.None},
 	{
@@ -171,7 +183,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "one hung reconcile of many", limits: limit + "8", load: full(8, reconciles(14, 0, 500)) + hung(1, 95),
-		cause: diagnosis.Waiting, says: "more should help", change: "maxConcurrentReconciles=16",
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=16",
 	},
 	{
 		name: "slow reconciles, of which none has ended", limits: limit + "4", load: full(4, "") + "longestRunning: {key: a, ageMilliseconds: 20000}",
@@ -219,7 +231,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "a version that measures nothing", limits: limit + "2", load: full(2, ""),
-		cause: diagnosis.Waiting, says: "reports no rates", change: "maxConcurrentReconciles=8",
+		cause: diagnosis.Waiting, says: "has no rates", change: "maxConcurrentReconciles=8",
 	},
 	{
 		name: "a version that measures nothing, under apiRateLimit", limits: limit + "2, apiRateLimit: {count: 5}",

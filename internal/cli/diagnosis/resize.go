@@ -33,14 +33,13 @@ const (
 // adviseOnFullSlots is for work that is healthy and fills its limit.
 func (d *Diagnosis) adviseOnFullSlots() Advice {
 	s := &d.slots
-	owner := "Its limit"
+	full := fmt.Sprintf("Its limit on %s is reached.", s.work)
 	if d.budget != nil {
-		owner = "A budget"
+		full = fmt.Sprintf("A budget for %s is used up.", s.work)
 	}
-	full := fmt.Sprintf("%s lets only %d run at once, and that many %s do.", owner, s.limit, s.work)
 	switch {
 	case !d.Figures.Measured():
-		advice := d.adviseToRaise(full + " Its version of Sluice reports no rates, so whether they succeed is unknown.")
+		advice := d.adviseToRaise(full + " Its report has no rates, as from an older Sluice, so whether they succeed is unknown.")
 		advice.Fix = "Check its log for errors and client-side throttling first. " + advice.Fix
 		return advice
 	case !d.settled():
@@ -52,6 +51,11 @@ func (d *Diagnosis) adviseOnFullSlots() Advice {
 	factor, before, now := d.resized(), workOf(s.recentBefore), workOf(s.recent)
 	compared := fmt.Sprintf("%d %s at once get %s/s done, and %d got %s/s.", s.running, s.work, now.Done, s.runningBefore, before.Done)
 	switch {
+	case factor < 1 && mostlyFailed(s.recentBefore):
+		return Advice{
+			Diagnosis: fmt.Sprintf("%s They succeed now. With %d at once, most failed.", full, s.runningBefore),
+			Fix:       "If it must go faster, raise the limit in small steps, and run advise after each.",
+		}
 	case min(countOf(s.recent), countOf(s.recentBefore)) < fewestSamples:
 	case factor >= clearStep && float64(now.Done) < float64(before.Done)*(1+worthwhileShare*(factor-1)):
 		// This many would do the same work, if each took no longer than it did before.
@@ -70,7 +74,7 @@ func (d *Diagnosis) adviseOnFullSlots() Advice {
 			Fix:       "To go faster, find what they all call, and give it more capacity.",
 		}
 	}
-	return d.adviseToRaise(full + " They succeed, so more should help.")
+	return d.adviseToRaise(full + " They succeed, so more at once should help.")
 }
 
 func (d *Diagnosis) adviseToRaise(diagnosis string) Advice {

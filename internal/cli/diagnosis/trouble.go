@@ -37,7 +37,7 @@ func (d *Diagnosis) Trouble() string {
 
 // mostlyHang is false for work that only waits a long time for its turn at the API client.
 func (d *Diagnosis) mostlyHang(s *slots) bool {
-	return s.hung > s.running/2 && d.apiWaitShare() <= 0.5
+	return s.hung > s.running/2 && max(d.waitingRequests(), float64(d.heldRequests)) <= float64(s.running)/2
 }
 
 func mostlyFailed(totals v1alpha1.WorkTotals) bool {
