@@ -51,7 +51,7 @@ type controllerAdvice struct {
 func (a *app) advise(s *selection) error {
 	result := adviseResult{Controllers: []controllerAdvice{}}
 	shown := withoutIdleStandbys(s.controllers(s.target))
-	unwell := 0
+	commands, unwell := a.commandsFor(s), 0
 	for _, g := range shown {
 		advice := g.diagnosis().Advise()
 		if advice == nil {
@@ -61,7 +61,7 @@ func (a *app) advise(s *selection) error {
 			unwell++
 		}
 		result.Controllers = append(result.Controllers, controllerAdvice{
-			loadOf(g), advice.Diagnosis, advice.Effect, advice.Fix, a.commandFor(s, g, advice.Change),
+			loadOf(g), advice.Diagnosis, advice.Effect, advice.Fix, commands.spell(g, advice.Change),
 		})
 	}
 	slices.SortStableFunc(result.Controllers, func(a, b controllerAdvice) int { return mostWaitingFirst(a.controllerLoad, b.controllerLoad) })

@@ -11,15 +11,35 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// commandFor spells a change as a command that is safe to paste, or returns "" for none.
-func (a *app) commandFor(s *selection, g *governed, change *diagnosis.Change) string {
+// commands spells changes as commands that are safe to paste.
+type commands struct {
+	*selection
+
+	// byKind has every controller under its kind's name, and again under the wildcard.
+	byKind       map[string][]*governed
+	clusterFlags string
+}
+
+func (a *app) commandsFor(s *selection) *commands {
+	all := s.controllers(everything)
+	c := &commands{s, map[string][]*governed{}, a.clusterFlags()}
+	for _, g := range all {
+		kind := kindName(g.Kind.Group, g.Kind.Kind)
+		c.byKind[kind] = append(c.byKind[kind], g)
+	}
+	c.byKind[policy.Wildcard] = all
+	return c
+}
+
+// spell returns "" if there is no change.
+func (c *commands) spell(g *governed, change *diagnosis.Change) string {
 	if change == nil {
 		return ""
 	}
-	target, rival := s.targetFor(g), s.policyNamed(g.sourceOf(change.Setting))
+	target, rival := c.targetFor(g), c.policyNamed(g.sourceOf(change.Setting))
 	arguments := targetArguments(target)
 	if budget := change.Budget; budget != nil {
-		target, rival = policy.DefaultBudgetTarget(g.Operator), s.policyNamed(budget.Policy)
+		target, rival = policy.DefaultBudgetTarget(g.Operator), c.policyNamed(budget.Policy)
 		if arguments = targetArguments(target); budget.Policy != "" {
 			arguments = shellWord(sourceName(budget.Policy))
 		}
@@ -33,20 +53,22 @@ func (a *app) commandFor(s *selection, g *governed, change *diagnosis.Change) st
 	if change.Setting == v1alpha1.SettingPaused {
 		command = "kubectl sluice resume " + arguments
 	}
-	return command + s.priorityFlag(target, rival) + a.clusterFlags()
+	return command + c.priorityFlag(target, rival) + c.clusterFlags
 }
 
 // plainKind matches what KIND reads as one kind. A report may hold anything, such as * or a flag.
 var plainKind = regexp.MustCompile(`^[A-Za-z][-A-Za-z0-9.]*$`)
 
 // targetFor selects the controller and no other, in as few words as will do.
-func (s *selection) targetFor(g *governed) v1alpha1.Target {
+func (c *commands) targetFor(g *governed) v1alpha1.Target {
 	target := v1alpha1.Target{Group: g.Kind.Group, Kind: g.Kind.Kind}
 	if !plainKind.MatchString(kindName(target.Group, target.Kind)) {
 		target = v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard, Operator: g.Operator, Controller: g.Name}
 	}
 	alsoSelects := func(differs func(other *governed) bool) bool {
-		return slices.ContainsFunc(s.controllers(target), differs)
+		return slices.ContainsFunc(c.byKind[kindName(target.Group, target.Kind)], func(other *governed) bool {
+			return differs(other) && policy.Matches(&target, &other.Controller)
+		})
 	}
 	if alsoSelects(func(other *governed) bool { return other.Operator != g.Operator }) {
 		target.Operator = g.Operator
@@ -55,16 +77,16 @@ func (s *selection) targetFor(g *governed) v1alpha1.Target {
 		target.Controller = g.Name
 	}
 	// Under -n, the reports of other installations have not been read.
-	if s.cluster.namespace != "" || alsoSelects(func(other *governed) bool { return other.Namespace != g.Namespace }) {
+	if c.cluster.namespace != "" || alsoSelects(func(other *governed) bool { return other.Namespace != g.Namespace }) {
 		target.OperatorNamespace = g.Namespace
 	}
 	return target
 }
 
 // priorityFlag returns the flag that an override of the target needs to beat a policy, or "".
-func (s *selection) priorityFlag(target v1alpha1.Target, rival *policy.Policy) string {
+func (c *commands) priorityFlag(target v1alpha1.Target, rival *policy.Policy) string {
 	isThatOverride := func(o override) bool { return o.Policy == rival && policy.KeyOf(o.Spec.Target) == policy.KeyOf(target) }
-	if rival == nil || rival.Spec.Priority < overridePriority || rival.Spec.Priority == math.MaxInt32 || slices.ContainsFunc(s.overrides(), isThatOverride) {
+	if rival == nil || rival.Spec.Priority < overridePriority || rival.Spec.Priority == math.MaxInt32 || slices.ContainsFunc(c.overrides(), isThatOverride) {
 		return ""
 	}
 	return fmt.Sprintf(" --priority %d", rival.Spec.Priority+1)
