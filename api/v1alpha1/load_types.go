@@ -86,8 +86,9 @@ type WaitingKeys struct {
 	// +kubebuilder:validation:MaxLength=64
 	Reason WaitReason `json:"reason"`
 
-	// budget is the name of the policy whose budget holds them back. It goes with the reason
-	// Budget, and is absent for a budget that the code sets.
+	// budget is the name of the policy that holds them back. With the reason Budget, that policy has a
+	// budget or caps the objects that it selects; it is absent for a budget that the code sets. With the
+	// reason Paused, it pauses the objects that it selects.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	Budget string `json:"budget,omitempty"`

@@ -104,6 +104,6 @@ func (q *Queue[K]) noteSuccess(r slots.Resource, startedAt clock.Instant) {
 func (q *Queue[K]) throttle(e *entry[K], startedAt clock.Instant, failure backoff.Failure) {
 	if failure.Throttled {
 		q.lowerLimits(startedAt)
-		e.group.Throttle(q.scheduler.now.Add(failure.RetryAfter))
+		e.group.Throttle(failure.RetryAfter)
 	}
 }

@@ -39,9 +39,9 @@ func (q *Queue[K]) lockAndAdd(key K, options priorityqueue.AddOpts) {
 
 	e := q.entries.Get(key)
 	if e == nil {
-		e = q.newEntry(key, facts.Tenant)
+		e = q.newEntry(key, facts.groupKey())
 	} else {
-		q.regroup(e, facts)
+		q.noteFacts(e, facts)
 		q.spendDelay(e)
 	}
 
@@ -55,6 +55,9 @@ func (q *Queue[K]) lockAndAdd(key K, options priorityqueue.AddOpts) {
 		q.backOff(e, options.After)
 	}
 	switch {
+	case options.After > 0 && e.worker != nil && options.After == e.worker.result.RequeueAfter:
+		q.noteRequeue(e, &e.worker.result)
+		q.config.Observer.Delayed()
 	case options.After > 0:
 		e.ensureTiming().schedule(q.scheduler.now.Add(options.After))
 		q.config.Observer.Delayed()
@@ -92,7 +95,11 @@ func (q *Queue[K]) noteEvent(e *entry[K], revision uint32) {
 	if revision == 0 || revision != e.revision {
 		e.specChanged, e.revision = true, revision
 	}
-	if q.limits.QuietPeriod == 0 || e.request == requestedNow {
+	if q.ranksAsPoll(e) {
+		// It goes behind the events that came before this one.
+		e.item.Ticket = q.nextTicket()
+	}
+	if q.limits.QuietPeriod == 0 || e.request > requestedLater {
 		e.request = requestedNow
 		return
 	}

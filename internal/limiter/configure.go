@@ -8,7 +8,9 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 		return nil
 	}
 	defer q.offerWorkers()
-	retime, first := q.limits.Timing != limits.Timing && q.entries.Len() > 0, !q.configured
+	first := !q.configured
+	retime := q.limits.Timing != limits.Timing && q.entries.Len() > 0
+	moveDeadlines := q.limits.CallTimeout != limits.CallTimeout && q.calls.Len() > 0
 	inForce := q.maxReconciles()
 	if first {
 		inForce = limits.MaxReconciles
@@ -21,8 +23,10 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 	q.setCapacity()
 	q.slots.SetBudgets(limits.Budgets)
 	q.slots.SetPaused(limits.Paused)
-	q.slots.SetOrder(limits.FairPriorities, limits.HoldQueue)
-	if !retime && !first {
+	q.slots.SetRetryRate(limits.RetryRate)
+	q.slots.SetMaxThrottle(limits.MaxRetryAfter)
+	q.slots.SetOrder(limits.FairPriorities || limits.Polling.Enabled, limits.HoldQueue)
+	if !first && !retime && !moveDeadlines {
 		return nil
 	}
 
@@ -35,6 +39,11 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 		if retime {
 			q.retime()
 		}
+		if moveDeadlines {
+			for c := range inBatches(q.scheduler, q.calls.Values()) {
+				q.setDeadline(c)
+			}
+		}
 	}
 }
 
@@ -44,6 +53,18 @@ func (q *Queue[K]) setCapacity() {
 	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(q.maxReconciles(), q.limits.AdaptiveFloor)
 	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor)
 	q.slots.SetCapacity(capacity)
+}
+
+// Suspend lets nothing start until resume is called, for a change that takes several steps.
+func (q *Queue[K]) Suspend() (resume func()) {
+	q.scheduler.lock()
+	defer q.scheduler.unlock()
+	q.beginUpdate()
+	return func() {
+		q.scheduler.lock()
+		defer q.scheduler.unlock()
+		q.endUpdate()
+	}
 }
 
 // beginUpdate keeps keys from starting while only some of them have been brought up to date.
@@ -68,8 +89,7 @@ func (q *Queue[K]) retime() {
 		if e.async != nil {
 			e.async.calls.SetBounds(q.limits.Backoff)
 		}
-		trigger, reason := q.nextTrigger(e)
-		if at, _ := q.nextStart(e, trigger, reason); at <= s.now && !e.isDue() {
+		if at, _, _ := q.nextStart(e); at <= s.now && !e.isDue() {
 			// By way of the timers, so that keys become due in the order of their new times.
 			q.setTimer(e, at)
 		} else {

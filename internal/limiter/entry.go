@@ -19,13 +19,15 @@ const (
 	dropped
 )
 
-// request is how far the adds since a key's last start have come.
+// request is the strongest reason for a start that a key has had since its last one. A reason whose
+// time has come stays, even if pacing keeps the key from being due or a longer delay comes into force.
 type request uint8
 
 const (
 	notRequested request = iota
 	requestedLater
-	// requestedNow stays, even if pacing keeps the key from being due or a longer delay comes into force.
+	requeueIsDue
+	retryIsDue
 	requestedNow
 )
 
@@ -58,6 +60,7 @@ type timing struct {
 	// position is the entry's in the queue's timers.
 	position  int32
 	scheduled clock.Instant
+	requeue   requeue
 	// firstEvent and lastEvent span the burst that is being debounced.
 	firstEvent, lastEvent clock.Instant
 	// retry is nil unless the last reconcile failed.
@@ -125,8 +128,8 @@ func (q *Queue[K]) dropRetry(e *entry[K]) {
 	}
 }
 
-func (q *Queue[K]) newEntry(key K, tenant string) *entry[K] {
-	e := &entry[K]{key: key, group: q.slots.Join(tenant)}
+func (q *Queue[K]) newEntry(key K, group slots.GroupKey) *entry[K] {
+	e := &entry[K]{key: key, group: q.slots.Join(group)}
 	e.item.Owner = e
 	q.entries.Put(key, e)
 	return e

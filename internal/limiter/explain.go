@@ -16,12 +16,13 @@ type KeyStatus struct {
 	Priority int
 	// RunningSince is zero unless a reconcile runs.
 	RunningSince time.Time
-	// Waiting is true if a further start is wanted. Reason, BudgetID and Until then say what it
-	// waits for; Until is zero where that is not a matter of time.
-	Waiting  bool
-	Reason   Reason
-	BudgetID string
-	Until    time.Time
+	// Waiting is true if a further start is wanted. Reason, Source and Until then say what it
+	// waits for. Source is a budget's ID or a Selection's PausedBy, and Until is zero where the wait
+	// is not a matter of time.
+	Waiting bool
+	Reason  Reason
+	Source  string
+	Until   time.Time
 	// Failures counts the reconciles that have failed in a row.
 	Failures int
 	Calls    []CallStatus
@@ -52,12 +53,11 @@ func (q *Queue[K]) Explain(key K) (KeyStatus, bool) {
 	}
 	switch {
 	case e.item.Waits():
-		status.Reason, status.BudgetID, _ = q.obstacle(e.group, slots.Reconciles)
+		status.Reason, status.Source, _ = q.obstacle(e.group, slots.Reconciles)
 	case e.async != nil && e.async.item.Waits():
-		status.Reason, status.BudgetID, _ = q.obstacle(e.group, slots.Calls)
+		status.Reason, status.Source, _ = q.obstacle(e.group, slots.Calls)
 	case e.waitsFor != notWaiting && !e.isDue():
-		trigger, reason := q.nextTrigger(e)
-		at, _ := q.nextStart(e, trigger, reason)
+		at, _, _ := q.nextStart(e)
 		if at == clock.Never {
 			at, _ = q.earliestStart(e)
 		}

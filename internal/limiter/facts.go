@@ -6,6 +6,8 @@ import "github.com/sluice/sluice/internal/limiter/slots"
 type Facts struct {
 	// Tenant is empty for the default tenant, which without tenancy has all keys.
 	Tenant string
+	// Selection is nil unless policies single the object out.
+	Selection *slots.Selection
 	// Revision changes with the object's spec and with its deletion. Zero means unknown.
 	Revision uint32
 }
@@ -22,15 +24,15 @@ func (q *Queue[K]) SetInspector(inspect func(K) Facts) {
 	var batch []*entry[K]
 	for e := range q.entries.Values() {
 		if batch = append(batch, e); len(batch) == batchSize {
-			q.reinspect(batch, inspect)
+			q.inspectBatch(batch, inspect)
 			batch = batch[:0]
 		}
 	}
-	q.reinspect(batch, inspect)
+	q.inspectBatch(batch, inspect)
 }
 
-// reinspect lets go of the lock while it calls inspect.
-func (q *Queue[K]) reinspect(batch []*entry[K], inspect func(K) Facts) {
+// inspectBatch lets go of the lock while it calls inspect.
+func (q *Queue[K]) inspectBatch(batch []*entry[K], inspect func(K) Facts) {
 	facts := make([]Facts, len(batch))
 	q.scheduler.unlock()
 	for i := 0; inspect != nil && i < len(batch); i++ {
@@ -44,7 +46,24 @@ func (q *Queue[K]) reinspect(batch []*entry[K], inspect func(K) Facts) {
 		if e.revision == 0 {
 			e.revision = facts[i].Revision
 		}
-		q.moveToGroup(e, facts[i].Tenant)
+		if e.timing != nil {
+			e.timing.nextTenant = nil
+		}
+		q.moveToGroup(e, facts[i].groupKey())
+		q.place(e)
+	}
+}
+
+// Reinspect asks for a key's Facts again, without queueing it. It must not overlap with SetInspector.
+func (q *Queue[K]) Reinspect(key K) {
+	// An add that has read the old facts, and has yet to take the lock, then reads them again.
+	inspect := *q.inspector.Load()
+	q.inspector.Store(&inspect)
+
+	facts := q.inspectAndLock(key)
+	defer q.unlock()
+	if e := q.entries.Get(key); e != nil {
+		q.noteFacts(e, facts)
 		q.place(e)
 	}
 }
@@ -65,27 +84,45 @@ func (q *Queue[K]) inspectAndLock(key K) Facts {
 	}
 }
 
-// regroup acts on the facts that come with an add.
-func (q *Queue[K]) regroup(e *entry[K], facts Facts) {
-	if facts.Tenant == e.group.Tenant || !e.holdsSlots() {
-		q.moveToGroup(e, facts.Tenant)
-		return
-	}
-	// Running work stays with the tenant that it was started for.
-	next := facts.Tenant
-	e.ensureTiming().nextTenant = &next
+func (f Facts) groupKey() slots.GroupKey {
+	return slots.GroupKey{Tenant: f.Tenant, Selection: f.Selection}
 }
 
-// moveToGroup gives the entry and its slots to another tenant. The caller places it afterwards.
-func (q *Queue[K]) moveToGroup(e *entry[K], tenant string) {
-	if e.timing != nil {
+// noteFacts regroups a key, except that running work stays with the tenant that it was started for.
+func (q *Queue[K]) noteFacts(e *entry[K], facts Facts) {
+	key := e.group.GroupKey
+	key.Selection = facts.Selection
+	q.moveToGroup(e, key)
+	if next := facts.Tenant; next != key.Tenant {
+		e.ensureTiming().nextTenant = &next
+	} else if e.timing != nil {
 		e.timing.nextTenant = nil
 	}
+}
+
+// regroup is the part of place that chooses the group.
+func (q *Queue[K]) regroup(e *entry[K]) {
+	key := e.group.GroupKey
+	if t := e.timing; t != nil && t.nextTenant != nil && !e.holdsSlots() {
+		key.Tenant, t.nextTenant = *t.nextTenant, nil
+	}
+	key.Retry = q.limits.RetryRate.Burst > 0 && q.isRetry(e)
+	q.moveToGroup(e, key)
+}
+
+// isRetry reports whether a retry is the only reason for the key to start. Under SpecChangeOnly, an
+// event that may not end a backoff is no reason.
+func (q *Queue[K]) isRetry(e *entry[K]) bool {
+	return e.worker == nil && !e.hasNews() && (e.request == retryIsDue || q.waitsForSpecChange(e))
+}
+
+// moveToGroup gives the entry and its slots to another group. The caller places it afterwards.
+func (q *Queue[K]) moveToGroup(e *entry[K], key slots.GroupKey) {
 	from := e.group
-	if from.Tenant == tenant {
+	if from.GroupKey == key {
 		return
 	}
-	e.group = q.slots.Join(tenant)
+	e.group = q.slots.Join(key)
 	for r, held := range e.held() {
 		from.Hold(slots.Resource(r), -held)
 		e.group.Hold(slots.Resource(r), held)

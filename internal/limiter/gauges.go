@@ -17,7 +17,8 @@ type KeyAge struct {
 
 // gauges count the work that has ended lately.
 type gauges struct {
-	reconciles, calls recent.Window
+	// polls are among the reconciles.
+	reconciles, polls, calls recent.Window
 }
 
 // RestartRecent begins the counts of recent work again, so that those under new limits are not
@@ -30,14 +31,19 @@ func (q *Queue[K]) RestartRecent() {
 
 func (g *gauges) restart(now time.Duration) {
 	g.reconciles.Restart(now)
+	g.polls.Restart(now)
 	g.calls.Restart(now)
 }
 
 // countReconcile is for one that ends now. A quiet retry is neither a success nor a failure.
 func (q *Queue[K]) countReconcile(e *entry[K]) {
 	s, result := q.scheduler, &e.worker.result
-	if !result.Failed || e.retry() == nil || !e.retry().Quiet {
-		q.gauges.reconciles.Add(s.elapsed(), s.now.Sub(e.startedAt), result.Failed)
+	if result.Failed && e.retry() != nil && e.retry().Quiet {
+		return
+	}
+	q.gauges.reconciles.Add(s.elapsed(), s.now.Sub(e.startedAt), result.Failed)
+	if e.worker.isPoll {
+		q.gauges.polls.Add(s.elapsed(), s.now.Sub(e.startedAt), result.Failed)
 	}
 }
 
@@ -45,7 +51,7 @@ func (q *Queue[K]) countReconcile(e *entry[K]) {
 func (q *Queue[K]) readGauges(load *Load) {
 	s := q.scheduler
 	load.RecentReconciles, load.RecentCalls = q.gauges.reconciles.Totals(s.elapsed()), q.gauges.calls.Totals(s.elapsed())
-	load.HungAfter = q.gauges.reconciles.HungAfter()
+	load.RecentPolls, load.HungAfter = q.gauges.polls.Totals(s.elapsed()), q.gauges.reconciles.HungAfter()
 	for w := range q.workers.busy.All() {
 		age := s.now.Sub(w.entry.startedAt)
 		if load.LongestRunning.Key == "" {

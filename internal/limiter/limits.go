@@ -19,8 +19,10 @@ type Limits struct {
 	FairPriorities bool
 	// HoldQueue starts only keys with an outcome while every async slot is taken.
 	HoldQueue bool
-	// CallTimeout bounds the calls that start from now on. Zero is no bound.
+	// CallTimeout bounds each async call, those that run included. Zero is no bound.
 	CallTimeout time.Duration
+	// MaxRetryAfter bounds how long a tenant is throttled. Zero is no bound.
+	MaxRetryAfter time.Duration
 	// QuietRetries is how many busy failures in a row are not errors.
 	QuietRetries int
 	// QuietConflicts counts a conflict as a busy failure.
@@ -32,7 +34,7 @@ type Limits struct {
 	Budgets []slots.Budget
 }
 
-// Timing holds the limits that decide when a key is due.
+// Timing holds the limits that decide when a key is due, and among which others it then waits.
 type Timing struct {
 	Backoff backoff.Bounds
 	// QuietPeriod postpones an event until no other has followed for this long, or MaxWait is over.
@@ -42,6 +44,9 @@ type Timing struct {
 	MinInterval time.Duration
 	// SpecChangeOnly lets an event end a backoff only if the key's Revision has changed.
 	SpecChangeOnly bool
+	// RetryRate limits the starts for which a retry is the only reason.
+	RetryRate slots.Rate
+	Polling   Polling
 }
 
 // countBusy decides whether a failure is to be retried quietly.

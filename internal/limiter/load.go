@@ -23,6 +23,7 @@ const (
 	Concurrency
 	Adaptive
 	RateLimit
+	RetryRate
 	OverBudget
 	Throttled
 	AsyncSlot
@@ -56,6 +57,8 @@ type Load struct {
 	Waiting [Reasons]int
 	// WaitingByBudget splits Waiting[OverBudget] by the budget's ID.
 	WaitingByBudget map[string]int
+	// PausedBy counts those of Waiting[Paused] that a Selection pauses, by its PausedBy.
+	PausedBy map[string]int
 	// Depth counts the due keys, those that are still running included. It lists the first priorities
 	// that the queue has seen, and OtherDepth has the rest.
 	Depth      map[int]int
@@ -66,9 +69,10 @@ type Load struct {
 	// LongestWaiting is among the keys that are due or parked, and LongestRunning among the reconciles.
 	LongestWaiting, LongestRunning KeyAge
 	// Hung counts the reconciles that have run for HungAfter or longer.
-	Hung                          int
-	HungAfter                     time.Duration
-	RecentReconciles, RecentCalls recent.Totals
+	Hung      int
+	HungAfter time.Duration
+	// RecentPolls are among RecentReconciles.
+	RecentReconciles, RecentPolls, RecentCalls recent.Totals
 
 	// AutoLimit is what Auto has arrived at, or zero.
 	AutoLimit  int
@@ -119,6 +123,7 @@ func (q *Queue[K]) Load() Load {
 		CallStarts:         q.slots.Starts[slots.Calls],
 		Waiting:            q.counts.waiting,
 		WaitingByBudget:    map[string]int{},
+		PausedBy:           map[string]int{},
 		Depth:              map[int]int{},
 		OtherDepth:         int(q.counts.depths[mostPriorities]),
 		Unfinished:         (clock.Instant(busy.Len()) * s.now).Sub(q.workers.startSum),
@@ -159,9 +164,11 @@ func (q *Queue[K]) countWaiting(group *slots.Group, r slots.Resource, load *Load
 	if count == 0 {
 		return
 	}
-	reason, budgetID, lacks := q.obstacle(group, r)
+	reason, source, lacks := q.obstacle(group, r)
 	if load.Waiting[reason] += count; reason == OverBudget {
-		load.WaitingByBudget[budgetID] += count
+		load.WaitingByBudget[source] += count
+	} else if source != "" {
+		load.PausedBy[source] += count
 	}
 	switch {
 	case lacks == slots.Calls:
@@ -179,6 +186,7 @@ var reasons = [slots.Obstacles]Reason{
 	slots.Paused:         Paused,
 	slots.Throttled:      Throttled,
 	slots.OverBudget:     OverBudget,
+	slots.RetryRate:      RetryRate,
 	slots.RateLimit:      RateLimit,
 	slots.ReconcileLimit: Concurrency,
 	slots.CallLimit:      AsyncSlot,
@@ -186,8 +194,8 @@ var reasons = [slots.Obstacles]Reason{
 
 // obstacle returns what keeps a group's keys that wait for a resource from starting, and which
 // resource they lack. A parked key whose async slot is free lacks only a start.
-func (q *Queue[K]) obstacle(group *slots.Group, r slots.Resource) (reason Reason, budgetID string, lacks slots.Resource) {
-	obstacle, budgetID := group.Obstacle(r)
+func (q *Queue[K]) obstacle(group *slots.Group, r slots.Resource) (reason Reason, source string, lacks slots.Resource) {
+	obstacle, source := group.Obstacle(r)
 	if obstacle == slots.NoObstacle && r == slots.Calls {
 		return q.obstacle(group, slots.Reconciles)
 	}
@@ -200,6 +208,6 @@ func (q *Queue[K]) obstacle(group *slots.Group, r slots.Resource) (reason Reason
 		obstacle == slots.CallLimit && q.adaptive[slots.Calls].limit != 0:
 		return Adaptive, "", r
 	default:
-		return reasons[obstacle], budgetID, r
+		return reasons[obstacle], source, r
 	}
 }

@@ -21,6 +21,8 @@ import (
 // that are edited and recreated, and controllers that come, go and restart. It keeps its own records,
 // and checks each start and each wait against them.
 
+const longestRetryAfter = 300 * ms
+
 // model is guarded by mu, which the driver gives up only while time passes.
 type model struct {
 	t         *testing.T
@@ -55,6 +57,16 @@ type modelController struct {
 	// lastStart is by key, and heldUntil by tenant.
 	lastStart map[string]time.Time
 	heldUntil map[string]time.Time
+
+	// rules select keys by their labels, and selections has what follows for each label.
+	rules      []modelRule
+	labels     map[string]int
+	selections [labels]*slots.Selection
+	// undisturbed are the keys that have had no event since their last start, and usedCalls those that ever wanted a permit.
+	undisturbed, usedCalls map[string]bool
+	// retries are the keys whose next start is a retry, and pollAt the earliest times of those whose next is a poll.
+	retries map[string]bool
+	pollAt  map[string]time.Time
 }
 
 // modelObject is one generation of one incarnation of the object behind a key.
@@ -102,6 +114,7 @@ func (m *model) addController() {
 	m.startController(&modelController{
 		name: fmt.Sprint("controller", len(m.controllers)), permits: map[modelObject]*Permit{}, needy: map[string]bool{},
 		objects: map[string]modelObject{}, granted: map[string]modelObject{}, failed: map[modelObject]bool{}, terminal: map[modelObject]bool{},
+		labels: map[string]int{}, usedCalls: map[string]bool{},
 	})
 }
 
@@ -118,6 +131,7 @@ func (m *model) restart(old *modelController) {
 
 func (m *model) startController(c *modelController) {
 	c.running, c.owed, c.lastStart, c.heldUntil = map[string]chan func(){}, map[string]bool{}, map[string]time.Time{}, map[string]time.Time{}
+	c.undisturbed, c.retries, c.pollAt = map[string]bool{}, map[string]bool{}, map[string]time.Time{}
 	c.Queue = NewQueue(m.scheduler, Config[string]{
 		Name:        c.name,
 		RateLimiter: stockRateLimiter(), FIFO: m.random.IntN(4) == 0, Workers: 1, Classify: classify, Observer: unobserved{},
@@ -127,9 +141,10 @@ func (m *model) startController(c *modelController) {
 			}
 		},
 	})
-	c.SetInspector(func(key string) Facts { return Facts{Tenant: byPrefix(key).Tenant, Revision: 1} })
 	m.controllers = append(m.controllers, c)
 	m.retune(c)
+	// As when a controller's caches have synced.
+	c.SetInspector(c.inspect)
 	m.workers.Go(func() { m.serve(c, c.Queue) })
 }
 
@@ -140,15 +155,25 @@ func (m *model) retune(c *modelController) {
 		Timing: Timing{
 			Backoff:     backoff.Bounds{BaseDelay: m.duration(0, 20), MaxDelay: m.duration(100, 900), Jitter: 0.2},
 			QuietPeriod: quiet, MaxWait: 4 * quiet, MinInterval: m.duration(0, 0, 200), SpecChangeOnly: m.random.IntN(4) == 0,
+			RetryRate: slots.Rate{PerSecond: 2, Burst: m.oneOf(0, 1)},
+			Polling:   Polling{Enabled: m.random.IntN(2) == 0, Threshold: 100 * ms, Interval: m.duration(0, 200, 900), Jitter: 0.1},
 		},
 		Paused: m.random.IntN(8) == 0, HoldQueue: m.random.IntN(4) == 0, FairPriorities: true,
-		QuietRetries: 2, AdaptiveFloor: m.oneOf(0, 0, 1),
+		QuietRetries: 2, AdaptiveFloor: m.oneOf(0, 0, 1), MaxRetryAfter: m.duration(0, 0, 100), CallTimeout: m.duration(0, 200),
 	}
 	// A start from before a MinInterval came into force need not be remembered.
 	if c.limits.MinInterval == 0 {
 		clear(c.lastStart)
 	}
 	c.budgets = slices.DeleteFunc(slices.Sorted(maps.Keys(m.budgets)), func(string) bool { return m.random.IntN(2) == 0 })
+	clear(c.pollAt)
+	for tenant, until := range c.heldUntil {
+		if c.limits.MaxRetryAfter > 0 {
+			c.heldUntil[tenant] = until.Add(c.limits.MaxRetryAfter - longestRetryAfter)
+		}
+	}
+	defer c.Suspend()()
+	m.chooseRules(c)
 	m.apply()
 }
 
@@ -158,6 +183,9 @@ func (m *model) apply() {
 		c.limits.Budgets = nil
 		for _, id := range c.budgets {
 			c.limits.Budgets = append(c.limits.Budgets, m.budgets[id])
+		}
+		for _, rule := range c.rules {
+			c.limits.Budgets = append(c.limits.Budgets, rule.budget)
 		}
 		all[c.Queue] = c.limits
 	}
@@ -176,73 +204,11 @@ func (m *model) serve(c *modelController, queue priorityqueue.PriorityQueue[stri
 	}
 }
 
-func (m *model) check(holds bool, format string, args ...any) {
-	if !holds {
-		m.t.Errorf(format, args...)
-	}
-}
-
-func (m *model) recordStart(c *modelController, key string, finish chan func()) {
-	m.check(c.running[key] == nil, "%s runs twice", key)
-	m.check(time.Since(c.lastStart[key]) >= c.limits.MinInterval, "%s starts inside its interval", key)
-	m.starts++
-	c.running[key] = finish
-	delete(c.owed, key)
-	if c.limits.MinInterval > 0 {
-		c.lastStart[key] = time.Now()
-	}
-	m.checkBounds(c, key, slots.Reconciles)
-}
-
-// checkBounds checks every limit over work that has just started.
-func (m *model) checkBounds(c *modelController, key string, r slots.Resource) {
-	tenant := byPrefix(key).Tenant
-	m.check(!c.limits.Paused && !c.stopped, "%s starts while paused or stopped", key)
-	m.check(!time.Now().Before(c.heldUntil[tenant]), "%s starts while its tenant is held", key)
-
-	for _, budget := range append([]slots.Budget{{ID: c.name, Capacity: c.limits.Capacity}}, c.limits.Budgets...) {
-		account, prefix, sum := budget.ID, "", 0
-		if budget.PerTenant {
-			account, prefix = account+tenant, tenant
-		}
-		for _, other := range m.controllers {
-			if other == c || slices.Contains(other.budgets, budget.ID) {
-				sum += other.count(r, prefix)
-			}
-		}
-		limit := []int{budget.MaxReconciles, budget.MaxCalls}[r]
-		m.check(limit == 0 || sum <= limit, "%s makes %d of resource %d under %s, whose limit is %d", key, sum, r, account, limit)
-		if r == slots.Reconciles && budget.Rate.Burst > 0 {
-			m.spent[account] = append(m.spent[account], time.Now())
-			for i, at := range m.spent[account] {
-				allowed := float64(budget.Rate.Burst) + budget.Rate.PerSecond*time.Since(at).Seconds()
-				m.check(float64(len(m.spent[account])-i) <= allowed+1e-6, "%s passes the rate of %s", key, account)
-			}
-		}
-	}
-}
-
-func (c *modelController) count(r slots.Resource, tenant string) (sum int) {
-	keys := slices.Collect(maps.Keys(c.running))
-	if r == slots.Calls {
-		keys = nil
-		for object := range c.permits {
-			keys = append(keys, object.key)
-		}
-	}
-	for _, key := range keys {
-		if tenant == "" || byPrefix(key).Tenant == tenant {
-			sum++
-		}
-	}
-	return sum
-}
-
 func (m *model) failure(c *modelController, key string) backoff.Failure {
 	failure := backoff.Failure{Busy: m.random.IntN(4) == 0, Throttled: m.random.IntN(4) == 0}
 	if tenant := byPrefix(key).Tenant; failure.Throttled {
-		failure.RetryAfter = m.duration(0, 300)
-		if until := time.Now().Add(failure.RetryAfter); until.After(c.heldUntil[tenant]) {
+		failure.RetryAfter = time.Duration(m.oneOf(0, 1)) * longestRetryAfter
+		if until := time.Now().Add(min(failure.RetryAfter, cmp.Or(c.limits.MaxRetryAfter, longestRetryAfter))); until.After(c.heldUntil[tenant]) {
 			c.heldUntil[tenant] = until
 		}
 	}
@@ -254,6 +220,7 @@ func (m *model) ask(c *modelController, key string) {
 	if !c.needy[key] {
 		return
 	}
+	c.usedCalls[key] = true
 	object := c.objects[key]
 	permit := c.Acquire(key, object)
 	if permit == nil {
@@ -276,13 +243,16 @@ func (m *model) finish(c *modelController, key string, mayFail bool) {
 	delete(c.running, key)
 	switch choice := m.random.IntN(6); {
 	case mayFail && choice == 0:
-		c.owed[key] = true
+		c.owed[key], c.retries[key] = true, true
 		c.Finish(key, Result{Failed: true, Failure: m.failure(c, key)})
 		finish <- func() { c.AddRateLimited(key) }
 	case mayFail && choice == 1:
 		c.owed[key] = true
 		after := m.duration(10, 500)
-		c.Finish(key, Result{RequeueAfter: true})
+		if polling := c.limits.Polling; polling.Enabled && after >= polling.Threshold {
+			c.pollAt[key] = time.Now().Add(cmp.Or(polling.Interval, after) * 9 / 10)
+		}
+		c.Finish(key, Result{RequeueAfter: after})
 		finish <- func() { c.Forget(key); c.AddAfter(key, after) }
 	default:
 		finish <- func() { c.Forget(key) }
@@ -318,7 +288,7 @@ func (m *model) add(c *modelController, key string, priority int) {
 	object.key = key
 	object.generation += m.oneOf(0, 0, 0, 1)
 	object.uid += m.oneOf(0, 0, 0, 0, 0, 1)
-	c.objects[key], c.owed[key] = object, true
+	c.objects[key], c.owed[key], c.undisturbed[key] = object, true, false
 	c.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
 }
 
@@ -333,6 +303,7 @@ func (m *model) pass(d time.Duration) {
 	pass(d)
 	m.mu.Lock()
 	m.checkNoSlotIdles()
+	m.checkLimitsHaveReachedEveryKey()
 	m.checkAsyncSlotsAreUsed()
 }
 
@@ -348,6 +319,13 @@ func (m *model) step() {
 				m.add(c, key, priority)
 			}
 		})
+	case choice < 38:
+		if key, ok := pickKey(m, c.objects); ok && !c.stopped {
+			m.do(func() {
+				c.labels[key] = m.random.IntN(labels)
+				c.Reinspect(key)
+			})
+		}
 	case choice < 70:
 		if key, ok := pickKey(m, c.running); ok {
 			m.do(func() { m.ask(c, key) })
@@ -382,55 +360,16 @@ func (m *model) reconfigure(c *modelController, live int) {
 	}
 }
 
-// checkNoSlotIdles fails if a key waits although all its gates are open.
-func (m *model) checkNoSlotIdles() {
-	m.scheduler.lock()
-	defer m.scheduler.unlock()
-	for _, c := range m.controllers {
-		for e := range c.entries.Values() {
-			reconciles, _ := e.group.Obstacle(slots.Reconciles)
-			calls, _ := e.group.Obstacle(slots.Calls)
-			m.check(!e.item.Waits() || reconciles != slots.NoObstacle, "%s of %s waits for a start with room", e.key, c.name)
-			m.check(!e.item.Waits() || !e.hasNews() || reconciles != slots.CallLimit, "%s of %s has news, and HoldQueue holds it", e.key, c.name)
-			if a := e.async; a != nil {
-				m.check(!a.item.Waits() || reconciles != slots.NoObstacle || calls != slots.NoObstacle, "%s of %s is parked with room", e.key, c.name)
-				m.check(a.parking != reserved || c.running[e.key] != nil, "%s of %s has a slot reserved and does not run", e.key, c.name)
-			}
-		}
-	}
-}
-
-// checkAsyncSlotsAreUsed goes by the model's records alone. If keys wait for an async limit, each of
-// its slots must hold a call or belong to a reconcile that runs, but for one that a starving key may have.
-func (m *model) checkAsyncSlotsAreUsed() {
-	for _, c := range m.controllers {
-		if c.stopped {
-			continue
-		}
-		load := c.Load()
-		if load.Waiting[AsyncSlot] > 0 {
-			used := len(c.permits) + len(c.running)
-			m.check(used+1 >= c.limits.MaxCalls, "%s has keys parked, and uses %d of its %d slots", c.name, used, c.limits.MaxCalls)
-		}
-		for id := range load.WaitingByBudget {
-			budget, running, permits := m.budgets[id], 0, 0
-			for _, other := range m.controllers {
-				if slices.Contains(other.budgets, id) {
-					running, permits = running+len(other.running), permits+len(other.permits)
-				}
-			}
-			full := func(used, limit int) bool { return limit > 0 && used+1 >= limit }
-			m.check(budget.Rate.Burst > 0 || full(running, budget.MaxReconciles) || full(running+permits, budget.MaxCalls),
-				"%s waits for %s, under which %d reconciles and %d calls run", c.name, id, running, permits)
-		}
-	}
-}
-
 // drain lets everything succeed under the limits that happen to be in force, less any pause.
 func (m *model) drain() {
 	m.do(func() {
 		for _, c := range m.controllers {
 			c.limits.Paused = false
+			for i := range c.rules {
+				c.rules[i].paused = nil
+			}
+			defer c.Suspend()()
+			c.setSelections()
 		}
 		m.apply()
 	})

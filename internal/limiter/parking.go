@@ -140,7 +140,7 @@ func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason
 // endAsyncReconcile decides, when a reconcile ends, what becomes of its outcomes and its key's place.
 func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
 	a, now := e.async, q.scheduler.now
-	comesBack := e.request != notRequested && (result.Failed || result.Requeue || result.RequeueAfter)
+	comesBack := e.request != notRequested && (result.Failed || result.Requeue || result.RequeueAfter > 0)
 	if a.calls.EndReconcile(!result.Failed && !result.Requeue, result.Failure.Conflict, now) {
 		q.requestNow(e)
 	}
@@ -175,7 +175,7 @@ func (q *Queue[K]) requestNow(e *entry[K]) {
 // while a reconcile runs or is about to.
 func (q *Queue[K]) expireOutcomes(e *entry[K]) clock.Instant {
 	a := e.async
-	if e.worker != nil || e.request == requestedNow || e.hasNews() || (e.timing != nil && e.timing.lastEvent != 0) {
+	if e.worker != nil || e.request > requestedLater || e.hasNews() || (e.timing != nil && e.timing.lastEvent != 0) {
 		return clock.Never
 	}
 	next, reconcile := a.calls.Expire(q.scheduler.now, e.inBackoff() || a.parking != notParked)

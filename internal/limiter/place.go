@@ -13,20 +13,15 @@ func (q *Queue[K]) place(e *entry[K]) {
 		q.placeAfterShutDown(e)
 		return
 	}
-	if t := e.timing; t != nil && t.nextTenant != nil && !e.holdsSlots() {
-		q.moveToGroup(e, *t.nextTenant)
-	}
 	// checkAt is when to place the entry again.
 	now, checkAt := q.scheduler.now, clock.Never
 	if e.async != nil {
 		checkAt = q.expireOutcomes(e)
 	}
 
-	at, reason := q.nextTrigger(e)
-	if at <= now {
-		e.request = requestedNow
-	}
-	at, reason = q.nextStart(e, at, reason)
+	at, reason, ripe := q.nextStart(e)
+	e.request = max(e.request, ripe)
+	q.regroup(e)
 	q.setPhase(e, at)
 	q.spendDelay(e)
 	switch e.phase {
@@ -54,66 +49,79 @@ func (q *Queue[K]) place(e *entry[K]) {
 	}
 }
 
-// nextTrigger returns the earliest of the times for which the key has been queued, or Never.
-func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason Reason) {
+// nextTrigger returns the earliest of the times for which the key has been queued, or Never, and the
+// strongest of the requests whose time has come.
+func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason Reason, ripe request) {
 	at = clock.Never
-	consider := func(other clock.Instant, otherReason Reason) {
+	consider := func(other clock.Instant, otherReason Reason, kind request) {
 		if other < at {
 			at, reason = other, otherReason
+		}
+		if other <= q.scheduler.now {
+			ripe = max(ripe, kind)
 		}
 	}
 	if t := e.timing; t != nil {
 		if t.scheduled != 0 {
-			consider(t.scheduled, Scheduled)
+			consider(t.scheduled, Scheduled, requestedNow)
+		}
+		if t.requeue.since != 0 {
+			consider(q.limits.Polling.end(&t.requeue), Scheduled, requeueIsDue)
 		}
 		if t.lastEvent != 0 {
-			consider(min(t.lastEvent.Add(q.limits.QuietPeriod), t.firstEvent.Add(q.limits.MaxWait)), Debounce)
+			consider(min(t.lastEvent.Add(q.limits.QuietPeriod), t.firstEvent.Add(q.limits.MaxWait)), Debounce, requestedNow)
 		}
 		if e.inBackoff() {
-			consider(q.limits.Backoff.End(t.retry), reasonOf(t.retry))
+			consider(q.limits.Backoff.End(t.retry), reasonOf(t.retry), retryIsDue)
 		}
 	}
 	if e.async != nil {
-		next, retry := e.async.calls.NextReconcile()
-		consider(next, reasonOf(retry))
+		if next, retry := e.async.calls.NextReconcile(); retry != nil {
+			consider(next, reasonOf(retry), retryIsDue)
+		} else {
+			consider(next, Scheduled, requestedNow)
+		}
 	}
-	return at, reason
+	return at, reason, ripe
 }
 
 func reasonOf(retry *backoff.Retry) Reason {
-	switch {
-	case retry == nil:
-		return Scheduled
-	case retry.Quiet:
+	if retry.Quiet {
 		return Busy
-	default:
-		return InBackoff
 	}
+	return InBackoff
 }
 
-// nextStart returns when a key with that trigger is due, or Never, and what it waits for until then.
-func (q *Queue[K]) nextStart(e *entry[K], trigger clock.Instant, reason Reason) (clock.Instant, Reason) {
-	if trigger > q.scheduler.now && (e.request == requestedNow || e.hasNews()) {
-		trigger = clock.Start
+// nextStart returns when the key is due, or Never, and what it waits for until then. It also passes
+// on which request's time has come.
+func (q *Queue[K]) nextStart(e *entry[K]) (at clock.Instant, reason Reason, ripe request) {
+	at, reason, ripe = q.nextTrigger(e)
+	if at > q.scheduler.now && (e.request > requestedLater || e.hasNews()) {
+		at = clock.Start
 	}
 	earliest, earliestReason := q.earliestStart(e)
 	if e.async != nil && e.async.restUntil > earliest && !e.hasNews() {
 		earliest, earliestReason = e.async.restUntil, AsyncSlot
 	}
-	if earliest > trigger {
-		return earliest, earliestReason
+	if earliest > at {
+		at, reason = earliest, earliestReason
 	}
-	return trigger, reason
+	return at, reason, ripe
 }
 
 // earliestStart returns the time before which the key may not start, whatever asks for it.
 func (q *Queue[K]) earliestStart(e *entry[K]) (clock.Instant, Reason) {
-	if q.limits.SpecChangeOnly && !e.specChanged && e.inBackoff() {
+	if q.waitsForSpecChange(e) {
 		if end := q.limits.Backoff.End(e.retry()); end > q.intervalEnd(e) {
 			return end, SpecChange
 		}
 	}
 	return q.intervalEnd(e), MinInterval
+}
+
+// waitsForSpecChange reports whether the key has a backoff that no event so far may end.
+func (q *Queue[K]) waitsForSpecChange(e *entry[K]) bool {
+	return q.limits.SpecChangeOnly && !e.specChanged && e.inBackoff()
 }
 
 func (q *Queue[K]) intervalEnd(e *entry[K]) clock.Instant {
@@ -127,11 +135,12 @@ func (q *Queue[K]) intervalEnd(e *entry[K]) clock.Instant {
 // spent when it ends and not when the key starts.
 func (q *Queue[K]) spendDelay(e *entry[K]) {
 	t, now := e.timing, q.scheduler.now
-	if !q.config.FIFO || e.request != requestedNow || t == nil {
+	if !q.config.FIFO || e.request <= requestedLater || t == nil {
 		return
 	}
-	if (t.scheduled != 0 && t.scheduled <= now) || (e.inBackoff() && q.limits.Backoff.End(t.retry) <= now) {
-		if t.scheduled = 0; t.retry != nil {
+	if (t.scheduled != 0 && t.scheduled <= now) || (t.requeue.since != 0 && q.limits.Polling.end(&t.requeue) <= now) ||
+		(e.inBackoff() && q.limits.Backoff.End(t.retry) <= now) {
+		if t.scheduled, t.requeue.since = 0, 0; t.retry != nil {
 			t.retry.Pending = false
 		}
 	}
@@ -171,6 +180,8 @@ func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
 	priority := min(e.priority, slots.Urgent-1)
 	if e.hasNews() {
 		priority = slots.Urgent
+	} else if q.ranksAsPoll(e) {
+		priority = min(priority, pollPriority)
 	}
 	e.group.Put(&e.item, slots.Reconciles, priority)
 }

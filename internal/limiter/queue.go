@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
@@ -74,7 +75,7 @@ type Queue[K comparable] struct {
 	alarm   alarm
 	slots   *slots.Queue
 	workers workers[K]
-	calls   collections.Table[*runningCall[K], *runningCall[K]]
+	calls   collections.Table[*outcomes.Call, *runningCall[K]]
 	counts  counts
 	gauges  gauges
 }

@@ -12,9 +12,10 @@ import (
 type Result struct {
 	Failed  bool
 	Failure backoff.Failure
-	// Requeue and RequeueAfter are true if the reconciler asked for them.
+	// Requeue and RequeueAfter are what the reconciler asked for, and HasPriority is true if it gave a priority.
 	Requeue      bool
-	RequeueAfter bool
+	RequeueAfter time.Duration
+	HasPriority  bool
 	// Aborted is true if Reconcile did not return. Unless the key is then added with a backoff, as
 	// after a recovered panic, the worker is taken to have exited.
 	Aborted bool
@@ -28,6 +29,7 @@ func (q *Queue[K]) start(granted *slots.Item) {
 	}
 	q.spendDelay(e)
 	w := q.workers.assign(e, now)
+	w.isPoll = q.isPoll(e)
 	e.worker, e.startedAt, e.request, e.specChanged = w, now, notRequested, false
 	q.setPhase(e, clock.Never)
 
@@ -53,6 +55,9 @@ func (q *Queue[K]) clearTriggers(e *entry[K]) {
 	if t.scheduled <= now || !q.config.FIFO {
 		t.scheduled = 0
 	}
+	if !q.config.FIFO || q.limits.Polling.end(&t.requeue) <= now {
+		t.requeue.since = 0
+	}
 	if e.inBackoff() {
 		e.worker.early = q.limits.Backoff.End(t.retry) > now
 		// Under a BaseDelay, a retry left behind by each early attempt would undo the backoff.
@@ -66,6 +71,16 @@ func (q *Queue[K]) runningEntry(key K) *entry[K] {
 		return e
 	}
 	return nil
+}
+
+// RunningSince returns when a key's reconcile started, or false if none runs.
+func (q *Queue[K]) RunningSince(key K) (time.Time, bool) {
+	q.scheduler.lock()
+	defer q.scheduler.unlock()
+	if e := q.runningEntry(key); e != nil {
+		return q.scheduler.timeOf(e.startedAt), true
+	}
+	return time.Time{}, false
 }
 
 // Finish records how a running key's reconcile ended, before its worker acts on that. It need not

@@ -109,8 +109,9 @@ func (m *gauge) peak() (most int) {
 
 // ending is what a reconcile returns.
 type ending struct {
-	err   error
-	after time.Duration
+	err      error
+	after    time.Duration
+	priority *int
 }
 
 type reconciler func(r *rig, key string) ending
@@ -188,8 +189,11 @@ func (r *rig) serve(queue priorityqueue.PriorityQueue[string]) {
 			r.Finish(key, Result{Failed: true, Failure: classify(end.err)})
 			queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, key)
 		} else {
-			r.Finish(key, Result{RequeueAfter: end.after > 0})
+			r.Finish(key, Result{RequeueAfter: end.after, HasPriority: end.priority != nil})
 			queue.Forget(key)
+			if end.priority != nil {
+				priority = *end.priority
+			}
 			if end.after > 0 {
 				queue.AddWithOpts(priorityqueue.AddOpts{After: end.after, Priority: &priority}, key)
 			}

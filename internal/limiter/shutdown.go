@@ -124,7 +124,7 @@ func (q *Queue[K]) takeOverCalls() {
 func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 	a, to := from.async, q.entries.Get(from.key)
 	if to == nil {
-		to = q.newEntry(from.key, from.group.Tenant)
+		to = q.newEntry(from.key, slots.GroupKey{Tenant: from.group.Tenant})
 	} else if to.async != nil {
 		// Both controllers ran at the same time, and each has made its own calls.
 		return
@@ -137,8 +137,9 @@ func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 		a.calls.EndReconcile(false, false, q.scheduler.now)
 	}
 	for c := range a.running.All() {
-		old.calls.Remove(c)
-		q.calls.Put(c, c)
+		old.calls.Remove(c.Call)
+		q.calls.Put(c.Call, c)
+		q.setDeadline(c)
 	}
 	from.group.Hold(slots.Calls, -a.running.Len())
 	to.group.Hold(slots.Calls, a.running.Len())

@@ -48,6 +48,7 @@ type worker[K comparable] struct {
 	early bool
 	// failedBefore is true if the key's last reconcile failed.
 	failedBefore bool
+	isPoll       bool
 	result       Result
 }
 

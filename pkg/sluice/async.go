@@ -43,7 +43,7 @@ type Call[T any] struct {
 	// Generation is the object's generation when the call started. It is zero while Waiting.
 	Generation int64
 
-	forget func()
+	forget, cancel func()
 }
 
 // Forget drops the call's outcome at once, so that the next [Async] with its name starts afresh.
@@ -55,12 +55,22 @@ func (c Call[T]) Forget() {
 	}
 }
 
+// Cancel cancels the context of a call that is Running, as for one whose Generation is out of date.
+// Its slot is freed when its function returns, and the key is then queued. An error that it returns
+// is no failure, so the next [Async] with its name starts afresh. A success is still delivered.
+func (c Call[T]) Cancel() {
+	if c.cancel != nil {
+		c.cancel()
+	}
+}
+
 // Async runs work in a goroutine of its own, under maxInFlightAsync, and returns at once with how
 // far it has come. Call it from Reconcile whenever the work is needed, and return without polling
 // while it is Waiting or Running.
 //
 // Outcomes are kept by the object's UID and the name, and one call runs at a time for each object.
-// A failure is repeated until its backoff is over or the generation changes. A success is repeated
+// A failure is repeated until its backoff is over or the generation changes. One that is a
+// reconcile.TerminalError is not retried, and stands until the generation changes. A success is repeated
 // until a reconcile that received it returns no error and no Requeue, and for 30 s more, so neither
 // a failed status write nor a stale cache repeats the work. Outcomes live in memory, so the work
 // must be safe to repeat after a restart.
@@ -88,7 +98,7 @@ func Async[T any](ctx context.Context, obj client.Object, name string, work func
 	if permit != nil {
 		go guard(callCtx, work, func(value T, err error) { permit.End(&value, err) })
 	}
-	call := Call[T]{State: State(answer.State), Err: answer.Err, Generation: answer.Generation, forget: answer.Forget}
+	call := Call[T]{State: State(answer.State), Err: answer.Err, Generation: answer.Generation, forget: answer.Forget, cancel: answer.Cancel}
 	if call.State == Succeeded {
 		if value, ok := answer.Value.(*T); ok {
 			call.Value = *value

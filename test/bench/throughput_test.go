@@ -18,16 +18,21 @@ const (
 
 var stockDefault = stock(controller.Options{MaxConcurrentReconciles: 16})
 
+// measure reports the time that a key takes from its add to the end of its reconcile.
+func (h *host) measure(queues []queue, counter *countdown, keys []reconcile.Request) {
+	counter.run(queues, keys[:10000])
+	for h.b.Loop() {
+		counter.run(queues, keys)
+	}
+	report(h.b, float64(h.b.Elapsed().Nanoseconds())/float64(h.b.N*len(keys)), "ns/key")
+}
+
 func throughput(controllers int, build builder, settings string, keys []reconcile.Request) func(*testing.B) {
 	return func(b *testing.B) {
 		h, counter := newHost(b), newCountdown()
 		queues := h.add(controllers, build, counter.Reconcile)
 		h.apply(settings)
-		counter.run(queues, keys[:10000])
-		for b.Loop() {
-			counter.run(queues, keys)
-		}
-		report(b, float64(b.Elapsed().Nanoseconds())/float64(b.N*len(keys)), "ns/key")
+		h.measure(queues, counter, keys)
 	}
 }
 

@@ -21,10 +21,11 @@ const debugPath = "/debug/sluice"
 var explanations = [limiter.Reasons]string{
 	limiter.Startup:      "the controller waits for its caches or for the first list of policies",
 	limiter.Shutdown:     "the manager is stopping",
-	limiter.Paused:       "the controller is paused",
+	limiter.Paused:       "it is paused",
 	limiter.Concurrency:  "every reconcile slot is taken",
 	limiter.Adaptive:     "the limit was lowered after throttling",
 	limiter.RateLimit:    "the rate limit has no token left",
+	limiter.RetryRate:    "it failed, and the rate for retries has no token left",
 	limiter.OverBudget:   "a budget is used up",
 	limiter.Throttled:    "a service has asked its tenant to wait",
 	limiter.AsyncSlot:    "every async slot is taken",
@@ -145,7 +146,10 @@ func (t *textPage) describeWait(m *member, status *limiter.KeyStatus) {
 		t.line("  It is due in %s.", time.Until(status.Until).Round(time.Millisecond))
 	}
 	if status.Reason == limiter.OverBudget {
-		t.line("  The budget is from %s.", describeSource(m.plan.budgetPolicy(status.BudgetID)))
+		t.line("  The budget is from %s.", describeSource(m.plan.budgetPolicy(status.Source)))
+	} else if status.Source != "" {
+		t.line("  The pause is from %s, which selects it.", describeSource(status.Source))
+		return
 	}
 	for _, value := range policy.Values(&m.plan.resolution.Limits) {
 		if value.Setting == policy.SettingBehind(reason) {

@@ -22,22 +22,31 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 	members := a.currentMembers()
 	plans := make(map[Controller]*plan, len(members))
 	limits := make(map[limiter.Tunable]limiter.Limits, len(members))
+	var suspended []func()
 	for i := range members {
 		m := &members[i]
 		// Read the queue first, so that it never gets limits for an older kind, or that Prepare has not seen.
 		queue := m.controller.Queue()
 		m.identity.Kind = m.controller.Kind()
-		next := planFor(&m.identity, policies.valid)
+		next := supportedPlan(m, policies.valid)
 		plans[m.controller] = next
 		a.logChange(m, next)
 		next.lastChange = m.noteChange(next)
+		if next.needs.Selector.groupsLike(m.plan.needs.Selector) {
+			next.needs.Selector = m.plan.needs.Selector
+		} else if queue != nil {
+			// Between the new groups and the new limits, a key might be under neither pause.
+			suspended = append(suspended, queue.Suspend())
+		}
 		m.controller.Prepare(next.needs)
-		next.drop(m.controller.Unsupported(next.needs))
 		if queue != nil && !waiting {
 			limits[queue] = next.limits
 		}
 	}
 	a.cluster.apply(plans, limits)
+	for _, resume := range suspended {
+		resume()
+	}
 
 	a.mu.Lock()
 	a.applied = policies
@@ -73,6 +82,7 @@ func (a *Agent) logChange(m *member, next *plan) {
 func winningPolicies(resolution *policy.Resolution) []*policy.Policy {
 	return slices.DeleteFunc(slices.Clone(resolution.Matched), func(p *policy.Policy) bool {
 		return !slices.ContainsFunc(resolution.Decisions, func(d policy.Decision) bool { return d.Winner == p }) &&
+			!slices.ContainsFunc(resolution.ObjectRules, func(r policy.ObjectRule) bool { return r.Policy == p }) &&
 			!slices.ContainsFunc(resolution.Budgets, func(d policy.BudgetDecision) bool { return d.Winner == p })
 	})
 }

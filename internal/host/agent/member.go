@@ -3,6 +3,7 @@ package agent
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -40,6 +41,7 @@ type Controller interface {
 type Queue interface {
 	limiter.Tunable
 	Load() limiter.Load
+	Suspend() (resume func())
 	RestartRecent()
 }
 
@@ -50,6 +52,13 @@ type Needs struct {
 	TenancyImplied bool
 	SpecChange     bool
 	APIRate        slots.Rate
+	// ReconcileTimeout is zero for none.
+	ReconcileTimeout time.Duration
+
+	// Objects is true if a policy selects objects, and Labels if one does so by their labels.
+	Objects, Labels bool
+	// Selector has those of them that the controller supports, and is nil if there are none.
+	Selector *Selector
 }
 
 // member is what the agent keeps for one governed controller.

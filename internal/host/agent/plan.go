@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -21,7 +22,7 @@ type plan struct {
 	resolution policy.Resolution
 	limits     limiter.Limits
 	needs      Needs
-	// budgets are those in force, in the order of limits.Budgets.
+	// budgets are those in force, in the order of limits.Budgets. The caps on selected objects follow them there.
 	budgets []policy.BudgetDecision
 	// unsupported are the settings of the resolution that the plan leaves out.
 	unsupported []v1alpha1.UnsupportedSetting
@@ -35,9 +36,10 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 	p.limits = limitsOf(resolved)
 	p.limits.FairPriorities = len(p.resolution.Matched) > 0
 	p.needs = Needs{
-		Tenancy:    ptr.Deref(resolved.Tenancy, v1alpha1.Tenancy{}),
-		SpecChange: p.limits.SpecChangeOnly,
-		APIRate:    rateOf(resolved.APIRateLimit),
+		Tenancy:          ptr.Deref(resolved.Tenancy, v1alpha1.Tenancy{}),
+		SpecChange:       p.limits.SpecChangeOnly,
+		APIRate:          rateOf(resolved.APIRateLimit),
+		ReconcileTimeout: policy.DurationOr(resolved.ReconcileTimeout, 0),
 	}
 
 	for _, decision := range p.resolution.Budgets {
@@ -54,11 +56,15 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 			ID: fmt.Sprintf("%q", decision.Key) + decision.Name, PerTenant: perTenant, Capacity: capacityOf(&sums),
 		})
 	}
+	p.addObjectRules(controller)
 	return p
 }
 
 // budgetPolicy returns the name of the policy behind a budget, or "" for the code's.
 func (p *plan) budgetPolicy(id string) string {
+	if name := p.needs.Selector.policyOf(id); name != "" {
+		return name
+	}
 	i := slices.IndexFunc(p.limits.Budgets, func(b slots.Budget) bool { return b.ID == id })
 	if i < 0 || p.budgets[i].Winner == nil || p.budgets[i].Unset {
 		return ""
@@ -79,10 +85,13 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 			},
 			MinInterval:    policy.DurationOr(resolved.MinInterval, 0),
 			SpecChangeOnly: retries.InterruptedBy == v1alpha1.InterruptedBySpecChange,
+			RetryRate:      rateOf(retries.RetryRate),
+			Polling:        pollingOf(resolved.Polling),
 		},
 		Paused:         ptr.Deref(resolved.Paused, false),
 		HoldQueue:      async.WhenFull == v1alpha1.WhenFullHoldQueue,
 		CallTimeout:    policy.DurationOr(async.Timeout, 0),
+		MaxRetryAfter:  policy.DurationOr(retries.MaxRetryAfter, 0),
 		QuietRetries:   int(ptr.Deref(retries.QuietRetries, policy.DefaultQuietRetries)),
 		QuietConflicts: ptr.Deref(retries.QuietConflicts, false),
 	}
@@ -93,6 +102,12 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 		limits.AdaptiveFloor = int(ptr.Deref(resolved.Adaptive.MinConcurrency, 1))
 	}
 	return limits
+}
+
+// pollingOf gives a threshold even for nil, so that polls are counted before anyone sets polling.
+func pollingOf(polling *v1alpha1.Polling) limiter.Polling {
+	interval, jitterPercent, threshold := policy.PollingOf(cmp.Or(polling, &v1alpha1.Polling{}))
+	return limiter.Polling{Enabled: polling != nil, Interval: interval, Jitter: float64(jitterPercent) / 100, Threshold: threshold}
 }
 
 func capacityOf(resolved *v1alpha1.Limits) slots.Capacity {

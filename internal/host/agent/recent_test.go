@@ -62,6 +62,7 @@ type measuredController struct {
 func (c *measuredController) Queue() Queue              { return c }
 func (c *measuredController) Load() limiter.Load        { return c.load }
 func (c *measuredController) RestartRecent()            { c.restarts++ }
+func (*measuredController) Suspend() func()             { return func() {} }
 func (c *measuredController) APIMeter() *apimeter.Meter { return apimeter.New() }
 
 func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) {

@@ -19,6 +19,7 @@ var waitReasons = [limiter.Reasons]v1alpha1.WaitReason{
 	limiter.Concurrency:  v1alpha1.WaitConcurrency,
 	limiter.Adaptive:     v1alpha1.WaitAdaptive,
 	limiter.RateLimit:    v1alpha1.WaitRateLimit,
+	limiter.RetryRate:    v1alpha1.WaitRetryRate,
 	limiter.OverBudget:   v1alpha1.WaitBudget,
 	limiter.Throttled:    v1alpha1.WaitThrottled,
 	limiter.AsyncSlot:    v1alpha1.WaitAsyncSlot,
@@ -110,10 +111,17 @@ func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 
 func (m *member) waiting(load *limiter.Load) []v1alpha1.WaitingKeys {
 	var waiting []v1alpha1.WaitingKeys
-	for reason, count := range load.Waiting {
+	counts := load.Waiting
+	for _, count := range load.PausedBy {
+		counts[limiter.Paused] -= count
+	}
+	for reason, count := range counts {
 		if count > 0 && limiter.Reason(reason) != limiter.OverBudget {
 			waiting = append(waiting, v1alpha1.WaitingKeys{Reason: waitReasons[reason], Count: int32(count)})
 		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(load.PausedBy)) {
+		waiting = append(waiting, v1alpha1.WaitingKeys{Reason: v1alpha1.WaitPaused, Budget: name, Count: int32(load.PausedBy[name])})
 	}
 	for _, id := range slices.Sorted(maps.Keys(load.WaitingByBudget)) {
 		waiting = append(waiting, v1alpha1.WaitingKeys{

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -42,7 +44,7 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	}
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
-		c.Name, c.Load.Waiting = clip(c.Name, 512), first(c.Load.Waiting, maxWaiting)
+		c.Name, c.Load.Waiting = clip(c.Name, 512), largestWaiting(c.Load.Waiting)
 		c.Load.LongestWaiting.Key, c.Load.LongestRunning.Key = clip(c.Load.LongestWaiting.Key, 512), clip(c.Load.LongestRunning.Key, 512)
 		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
 		for j := range c.Unsupported {
@@ -87,4 +89,12 @@ func first[T any](items []T, limit int) []T {
 
 func clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:min(len(text), limit)], "")
+}
+
+// largestWaiting keeps the largest counts, if many policies each hold some keys back.
+func largestWaiting(waiting []v1alpha1.WaitingKeys) []v1alpha1.WaitingKeys {
+	if len(waiting) > maxWaiting {
+		slices.SortStableFunc(waiting, func(a, b v1alpha1.WaitingKeys) int { return cmp.Compare(b.Count, a.Count) })
+	}
+	return first(waiting, maxWaiting)
 }

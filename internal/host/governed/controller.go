@@ -75,10 +75,12 @@ type Controller[K comparable] struct {
 	apiMeter   *apimeter.Meter
 	// apiCallsLimited is true once it is known that requests pass through LimitAPICalls.
 	apiCallsLimited atomic.Bool
-	// preparing guards prepared and inspecting.
+	timeouts        timeouts
+	// preparing guards the fields below.
 	preparing  sync.Mutex
 	prepared   agent.Needs
 	inspecting inspection
+	labels     labelWatch
 }
 
 // New prepares to govern a controller. Nothing happens until Join or NewQueue is called.

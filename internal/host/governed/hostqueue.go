@@ -46,6 +46,7 @@ func (q *hostQueue[K]) ShutDown() {
 			q.controller.stopOrder.wait()
 			q.pool.Stop()
 			q.Queue.ShutDownWithDrain()
+			q.controller.stopWatchingLabels()
 			q.controller.agent.Leave(q.controller)
 		}()
 	})

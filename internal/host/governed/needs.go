@@ -1,17 +1,10 @@
 package governed
 
 import (
-	"fmt"
-	"hash/maphash"
-	"sync"
-
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/agent"
-	"github.com/sluice/sluice/internal/limiter"
 )
 
 const notCached = "the controller must watch its kind through the manager's cache, with For or Watches"
@@ -20,6 +13,9 @@ const notCached = "the controller must watch its kind through the manager's cach
 type inspection struct {
 	tenancy  v1alpha1.Tenancy
 	revision bool
+	selector *agent.Selector
+	// labels is true even while they cannot be read, so that it is noticed when they can.
+	labels bool
 }
 
 // Prepare implements agent.Controller.
@@ -29,6 +25,7 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 	if needs.APIRate != c.prepared.APIRate {
 		c.apiLimiter.Set(needs.APIRate.PerSecond, needs.APIRate.Burst)
 	}
+	c.timeouts.set(needs.ReconcileTimeout)
 	c.prepared = needs
 
 	var wanted inspection
@@ -36,10 +33,19 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 		wanted.tenancy = needs.Tenancy
 	}
 	wanted.revision = needs.SpecChange && c.lookupProblem() == ""
-	if queue := c.queue.Load(); queue != nil && wanted != c.inspecting {
+	wanted.selector, wanted.labels = needs.Selector, needs.Labels && c.lookupProblem() == ""
+	if c.queue.Load() != nil && wanted != c.inspecting {
 		c.inspecting = wanted
-		queue.SetInspector(c.inspector(wanted))
+		c.inspectAllLocked()
 	}
+}
+
+// inspectAllLocked needs the lock preparing.
+func (c *Controller[K]) inspectAllLocked() {
+	queue := c.queue.Load()
+	// The handler comes first, so that no change falls between the two.
+	c.watchLabelsLocked(c.inspecting.labels && !queue.ShuttingDown())
+	queue.SetInspector(c.inspector(c.inspecting))
 }
 
 // cachesSynced inspects the keys that were queued while their objects could not be read.
@@ -55,7 +61,7 @@ func (c *Controller[K]) reinspect() {
 	c.preparing.Lock()
 	defer c.preparing.Unlock()
 	if c.inspecting != (inspection{}) {
-		c.queue.Load().SetInspector(c.inspector(c.inspecting))
+		c.inspectAllLocked()
 		c.agent.Refresh()
 	}
 }
@@ -73,6 +79,12 @@ func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSet
 	}
 	if needs.APIRate.Burst > 0 && !c.apiCallsLimited.Load() {
 		add(v1alpha1.SettingAPIRateLimit, "the operator must use sluice.NewManager, or pass its rest.Config through sluice.LimitAPICalls")
+	}
+	if needs.Objects {
+		add(v1alpha1.SettingObjects, c.keyProblem())
+	}
+	if needs.Labels && c.keyProblem() == "" {
+		add(v1alpha1.SettingObjectSelector, c.orUnreadable(c.lookupProblem()))
 	}
 	switch problem := c.tenancyProblem(needs.Tenancy); {
 	case needs.TenancyImplied:
@@ -121,75 +133,4 @@ func (c *Controller[K]) tenancyProblem(tenancy v1alpha1.Tenancy) string {
 	default:
 		return c.lookupProblem()
 	}
-}
-
-func (c *Controller[K]) inspector(wanted inspection) func(K) limiter.Facts {
-	if wanted == (inspection{}) {
-		return nil
-	}
-	tenantOf := c.tenantFunc(wanted.tenancy)
-	return func(key K) (facts limiter.Facts) {
-		request, _ := any(key).(reconcile.Request)
-		if wanted.tenancy.By == v1alpha1.TenantByNamespace {
-			facts.Tenant = request.Namespace
-		}
-		if tenantOf == nil && !wanted.revision {
-			return facts
-		}
-		// An object that cannot be read yet must not pass for one that is gone.
-		object, readable := c.objects.Load().get(request.NamespacedName)
-		if !readable {
-			return facts
-		}
-		if wanted.revision {
-			facts.Revision = revisionOf(object)
-		}
-		if tenantOf != nil && object != nil {
-			facts.Tenant = tenantOf(object)
-		}
-		return facts
-	}
-}
-
-// tenantFunc returns nil where the tenant does not depend on the object.
-func (c *Controller[K]) tenantFunc(tenancy v1alpha1.Tenancy) func(client.Object) string {
-	switch tenancy.By {
-	case v1alpha1.TenantByLabel:
-		return func(object client.Object) string { return object.GetLabels()[tenancy.Label] }
-	case v1alpha1.TenantByOperator:
-		var logged sync.Once
-		return func(object client.Object) string {
-			// This runs in an informer's goroutine, where a panic would end the process.
-			defer func() {
-				if cause := recover(); cause != nil {
-					logged.Do(func() {
-						c.agent.Logger().Error(fmt.Errorf("panic: %v", cause),
-							"The function given to sluice.WithTenant panicked; such objects get the default tenant",
-							"object", client.ObjectKeyFromObject(object))
-					})
-				}
-			}()
-			return c.spec.Tenant(object)
-		}
-	default:
-		return nil
-	}
-}
-
-var revisionSeed = maphash.MakeSeed()
-
-// revisionOf returns zero for an object without a generation, so that any event counts as a change.
-func revisionOf(object client.Object) uint32 {
-	type revision struct {
-		uid        types.UID
-		generation int64
-		deleting   bool
-	}
-	var r revision
-	if object != nil {
-		if r = (revision{object.GetUID(), object.GetGeneration(), object.GetDeletionTimestamp() != nil}); r.generation == 0 {
-			return 0
-		}
-	}
-	return uint32(maphash.Comparable(revisionSeed, r))
 }

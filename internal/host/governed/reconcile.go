@@ -2,6 +2,8 @@ package governed
 
 import (
 	"context"
+	"errors"
+	"fmt"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -28,13 +30,16 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K) (reconcile.Result,
 	current := &run[K]{Context: ctx, controller: c, key: key}
 	returned := false
 	defer func() {
-		current.ended.Store(true)
 		if !returned {
+			current.end()
 			queue.Finish(key, limiter.Result{Failed: true, Aborted: true})
 		}
 	}()
 	result, err := c.spec.Options.Reconciler.Reconcile(current, key)
 	returned = true
+	if current.end() {
+		err = retriedTimeout(err)
+	}
 
 	if err == nil && result.IsZero() {
 		return result, nil
@@ -47,10 +52,25 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K) (reconcile.Result,
 	return result, err
 }
 
-func resultOf(result reconcile.Result, err error) limiter.Result {
-	if err == nil {
-		after := result.RequeueAfter > 0
-		return limiter.Result{Requeue: result.Requeue && !after, RequeueAfter: after} //nolint:staticcheck // Reconcilers still return it.
+// retriedTimeout makes sure that a reconcile which was cut short is retried, whatever it returned.
+func retriedTimeout(err error) error {
+	switch {
+	case err == nil:
+		return errTimedOut
+	case errors.Is(err, reconcile.TerminalError(nil)):
+		return fmt.Errorf("%w: %s", errTimedOut, err.Error())
+	default:
+		return err
 	}
-	return limiter.Result{Failed: true, Failure: failure.Classify(err)}
+}
+
+func resultOf(result reconcile.Result, err error) limiter.Result {
+	if err != nil {
+		return limiter.Result{Failed: true, Failure: failure.Classify(err)}
+	}
+	return limiter.Result{
+		Requeue:      result.Requeue && result.RequeueAfter <= 0, //nolint:staticcheck // Reconcilers still return it.
+		RequeueAfter: result.RequeueAfter,
+		HasPriority:  result.Priority != nil,
+	}
 }

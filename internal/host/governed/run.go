@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"sync/atomic"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/internal/host/apilimit"
-	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/limiter"
 )
 
@@ -51,20 +50,12 @@ type run[K comparable] struct {
 
 	controller *Controller[K]
 	key        K
-	ended      atomic.Bool
-}
 
-func (r *run[K]) Value(key any) any {
-	switch key.(type) {
-	case runKey:
-		return r
-	case apimeter.Key:
-		return r.controller.apiMeter
-	}
-	return r.Context.Value(key)
+	// mu guards the fields below.
+	mu          sync.Mutex
+	ended       bool
+	cancellable *cancellable
 }
-
-func (r *run[K]) underWay() bool { return !r.ended.Load() }
 
 func (r *run[K]) Call(ctx context.Context, object client.Object, name string) (limiter.Answer, context.Context, *limiter.Permit) {
 	answer, callCtx, permit := r.controller.queue.Load().Call(ctx, r.key, identified{object}, name)

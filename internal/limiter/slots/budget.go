@@ -40,6 +40,8 @@ type Budget struct {
 	ID string
 	// PerTenant gives each tenant the whole capacity.
 	PerTenant bool
+	// Selective applies it only to the keys whose Selection names it.
+	Selective bool
 }
 
 // budget is the state of a Budget: one account for each tenant, or else one for all. A queue keeps
@@ -48,8 +50,11 @@ type budget struct {
 	Budget
 
 	allocator *Allocator
-	queues    int
-	byTenant  collections.Table[string, *account]
+	// queues counts those that use it.
+	queues int
+	// throttleOf is the queue whose throttled tenants it keeps, if that is what it is for.
+	throttleOf *Queue
+	byTenant   collections.Table[string, *account]
 	// accounts has the same ones. The first staleAccounts of them may have an older capacity.
 	accounts      collections.List[*account]
 	staleAccounts int
@@ -58,8 +63,9 @@ type budget struct {
 
 // account is one tenant's use of a budget, or everybody's.
 type account struct {
-	gates          [Resources]gate
-	throttledUntil clock.Instant
+	gates [Resources]gate
+	// throttledAt is the time of the last Throttle.
+	throttledAt, throttledUntil clock.Instant
 
 	budget *budget
 	tenant string
@@ -87,13 +93,18 @@ func (a *Allocator) leaveBudget(b *budget) {
 	}
 }
 
-// setCapacity changes one account at once, and leaves any others to Step.
 func (b *budget) setCapacity(capacity Capacity) {
 	if b.Capacity != capacity {
-		b.Capacity, b.staleAccounts = capacity, b.accounts.Len()
-		b.allocator.staleBudgets.PushBack(&b.staleLink, b)
-		b.updateNextAccount()
+		b.Capacity = capacity
+		b.updateAccounts()
 	}
+}
+
+// updateAccounts updates one at once, and leaves any others to Step.
+func (b *budget) updateAccounts() {
+	b.staleAccounts = b.accounts.Len()
+	b.allocator.staleBudgets.PushBack(&b.staleLink, b)
+	b.updateNextAccount()
 }
 
 func (b *budget) updateNextAccount() {
@@ -111,8 +122,15 @@ func (c *account) update() {
 	c.gates[Reconciles].setLimit(b.MaxReconciles)
 	c.gates[Reconciles].setRate(b.Rate, b.allocator.Now)
 	c.gates[Calls].setLimit(b.MaxCalls)
+	if b.throttleOf != nil {
+		b.throttleOf.shortenThrottle(c)
+	}
+	c.markOpened()
+}
+
+func (c *account) markOpened() {
 	for r := range c.gates {
-		b.allocator.markOpened(&c.gates[r])
+		c.budget.allocator.markOpened(&c.gates[r])
 	}
 }
 

@@ -6,8 +6,8 @@
 //
 // A gate is one limit on one resource: so many slots, perhaps at a rate. A [Queue] is under the
 // gates of its own limits and of its budgets. Its keys are split into groups, and each [Group] is
-// under further gates, such as those of its tenant. A key starts only when all its gates are open,
-// and takes a slot from all of them at once.
+// under further gates: those of its tenant, of the policies that select its keys, and of retries.
+// A key starts only when all its gates are open, and takes a slot from all of them at once.
 //
 // A queue or group that finds a gate closed joins that gate's waiters, and is not looked at again
 // until the gate opens. So blocked keys cost the others nothing. Waiters get their turns in order,

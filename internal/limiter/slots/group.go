@@ -1,16 +1,35 @@
 package slots
 
 import (
+	"cmp"
 	"slices"
 
-	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
 )
 
+// GroupKey is all that decides which gates a key is under.
+type GroupKey struct {
+	Tenant string
+	// Selection is nil for most keys. Keys that are selected alike must have the same pointer.
+	Selection *Selection
+	// Retry puts the keys under the queue's rate for retries.
+	Retry bool
+}
+
+// Selection is what applies to some keys of a queue and not to the others. It never changes.
+type Selection struct {
+	// Budgets are the IDs of Selective budgets of the queue.
+	Budgets []string
+	// PausedBy, if not empty, pauses the keys, and names who did.
+	PausedBy string
+	// Resumed lets the keys start although the queue is paused.
+	Resumed bool
+}
+
 // Group is the keys of one queue that are under the same gates. It lives as long as it has members.
 type Group struct {
-	// Tenant is for reading only.
-	Tenant string
+	// GroupKey is for reading only.
+	GroupKey
 
 	queue   *Queue
 	members int
@@ -20,12 +39,12 @@ type Group struct {
 	link  collections.Link[*Group]
 }
 
-// Join returns a tenant's group, with one more member. Each call needs a call of Leave.
-func (q *Queue) Join(tenant string) *Group {
+// Join returns a group, with one more member. Each call needs a call of Leave.
+func (q *Queue) Join(key GroupKey) *Group {
 	g := q.defaultGroup
-	if tenant != "" {
-		if g = q.byTenant.Get(tenant); g == nil {
-			g = q.newGroup(tenant)
+	if key != (GroupKey{}) {
+		if g = q.byKey.Get(key); g == nil {
+			g = q.newGroup(key)
 		}
 	}
 	g.members++
@@ -36,31 +55,55 @@ func (q *Queue) Join(tenant string) *Group {
 func (g *Group) Leave() {
 	if g.members--; g.members == 0 {
 		setAccounts(&g.waiters, nil)
-		g.queue.byTenant.Remove(g.Tenant)
+		g.queue.byKey.Remove(g.GroupKey)
 		g.queue.groups.Remove(&g.link)
 	}
 }
 
-func (q *Queue) newGroup(tenant string) *Group {
-	g := &Group{Tenant: tenant, queue: q}
+func (q *Queue) newGroup(key GroupKey) *Group {
+	g := &Group{GroupKey: key, queue: q}
 	for r := range Resources {
 		g.waiters[r] = waiter{queue: q, group: g, resource: r}
 	}
 	g.openAccounts()
-	q.byTenant.Put(tenant, g)
+	q.byKey.Put(key, g)
 	q.groups.PushBack(&g.link, g)
 	return g
 }
 
 func (g *Group) openAccounts() {
-	q := g.queue
-	accounts := []*account{q.pause.open(g.Tenant), q.throttle.open(g.Tenant)}
-	for _, b := range q.budgets {
-		if b.PerTenant {
-			accounts = append(accounts, b.open(g.Tenant))
-		}
+	var accounts []*account
+	for _, b := range g.budgets() {
+		accounts = append(accounts, b.open(g.Tenant))
 	}
 	setAccounts(&g.waiters, accounts)
+}
+
+// budgets returns those that the group is under, beyond the ones over its whole queue.
+func (g *Group) budgets() []*budget {
+	q, selection := g.queue, cmp.Or(g.Selection, &Selection{})
+	budgets := make([]*budget, 0, 4)
+	if selection.PausedBy != "" {
+		budgets = append(budgets, &q.closed)
+	} else if !selection.Resumed {
+		budgets = append(budgets, &q.pause)
+	}
+	budgets = append(budgets, &q.throttle)
+	for _, b := range q.budgets {
+		if b.PerTenant {
+			budgets = append(budgets, b)
+		}
+	}
+	for _, id := range selection.Budgets {
+		// A key may be selected a moment before its queue is given the budget.
+		if b := q.allocator.budgets.Get(id); b != nil {
+			budgets = append(budgets, b)
+		}
+	}
+	if g.Retry {
+		budgets = append(budgets, &q.retries)
+	}
+	return budgets
 }
 
 // Len returns the number of the group's items that wait for a resource.
@@ -80,11 +123,11 @@ func (g *Group) acquire(r Resource) {
 	g.waiters[r].acquire()
 }
 
-// RefundBudgetTokens gives back the token that one start took from each budget.
+// RefundBudgetTokens gives back the token that one start took from each budget that queues share.
 func (g *Group) RefundBudgetTokens() {
 	a := g.queue.allocator
 	for _, gate := range slices.Concat(g.queue.waiters[Reconciles].gates, g.waiters[Reconciles].gates) {
-		if gate.tokens != nil && gate.account.budget.ID != "" {
+		if b := gate.account.budget; gate.tokens != nil && b.ID != "" && !b.Selective {
 			gate.tokens.ReserveN(timeOf(a.Now), -1)
 			a.markOpened(gate)
 		}
@@ -110,22 +153,6 @@ func (g *Group) CallsFit() bool {
 	return !q.allocator.updating() && !g.throttled() && q.waiters[Calls].room() >= 0 && g.waiters[Calls].room() >= 0
 }
 
-// Throttle lets nothing of the group's tenant start for a time, in its queue and in all those with
-// which it shares a budget for each tenant.
-func (g *Group) Throttle(until clock.Instant) {
-	for _, gate := range g.waiters[Reconciles].gates {
-		if c := gate.account; c.budget.PerTenant {
-			c.throttledUntil = max(c.throttledUntil, until)
-		}
-	}
-}
-
-func (g *Group) throttled() bool {
-	return slices.ContainsFunc(g.waiters[Reconciles].gates, func(gate *gate) bool {
-		return gate.account.throttledUntil > g.queue.allocator.Now
-	})
-}
-
 // closedGate returns the first gate of the resource that is closed to the group, or nil.
 func (g *Group) closedGate(r Resource) *gate {
 	for _, w := range [...]*waiter{&g.waiters[r], &g.queue.waiters[r]} {
@@ -136,44 +163,4 @@ func (g *Group) closedGate(r Resource) *gate {
 		}
 	}
 	return nil
-}
-
-// Obstacle is what keeps a group from getting a slot.
-type Obstacle uint8
-
-// The values of Obstacle, and their number.
-const (
-	NoObstacle Obstacle = iota
-	Paused
-	Throttled
-	OverBudget
-	RateLimit
-	ReconcileLimit
-	CallLimit
-	Obstacles
-)
-
-// Obstacle returns what keeps the group from getting a slot of the resource, and for OverBudget the
-// budget's ID.
-func (g *Group) Obstacle(r Resource) (obstacle Obstacle, budgetID string) {
-	q, gate := g.queue, g.closedGate(r)
-	if gate == nil {
-		gate = q.holdingGate()
-	}
-	switch {
-	case gate == nil:
-		return NoObstacle, ""
-	case gate.account.budget == &q.pause:
-		return Paused, ""
-	case g.throttled() || gate.account.budget == &q.throttle:
-		return Throttled, ""
-	case gate.account.budget != &q.own:
-		return OverBudget, gate.account.budget.ID
-	case gate == &gate.account.gates[Calls]:
-		return CallLimit, ""
-	case gate.room() > 0 && gate.tokens != nil:
-		return RateLimit, ""
-	default:
-		return ReconcileLimit, ""
-	}
 }

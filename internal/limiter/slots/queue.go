@@ -3,9 +3,12 @@ package slots
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/sluice/sluice/internal/limiter/collections"
 )
+
+var noCapacity = Capacity{MaxReconciles: NoSlots, MaxCalls: NoSlots}
 
 // Queue holds the waiting keys of one controller.
 type Queue struct {
@@ -25,13 +28,18 @@ type Queue struct {
 	// urgentIsNext is true if an Urgent key was passed over for one that waited for an async slot.
 	urgentIsNext bool
 
-	// own has the queue's limits, pause has no slots while it is paused, and throttle keeps the
-	// time until which each tenant is throttled.
-	own, pause, throttle budget
-	budgets              []*budget
+	// own has the queue's limits, and retries its rate for retries.
+	own, retries budget
+	// pause has no slots while the queue is paused, and closed never has any.
+	pause, closed budget
+	// throttle keeps the time until which each tenant is throttled.
+	throttle    budget
+	maxThrottle time.Duration
+	// budgets are those that were given to SetBudgets.
+	budgets []*budget
 
 	defaultGroup *Group
-	byTenant     collections.Table[string, *Group]
+	byKey        collections.Table[GroupKey, *Group]
 	// groups has all of them. The first staleGroups may be under older budgets.
 	groups      collections.List[*Group]
 	staleGroups int
@@ -46,12 +54,14 @@ type Queue struct {
 func (a *Allocator) NewQueue(owner any) *Queue {
 	q := &Queue{Owner: owner, allocator: a}
 	q.own.allocator, q.pause.allocator = a, a
-	q.throttle = budget{Budget: Budget{PerTenant: true}, allocator: a, queues: 1}
+	q.retries = budget{allocator: a, queues: 1}
+	q.closed = budget{Budget: Budget{Capacity: noCapacity}, allocator: a}
+	q.throttle = budget{Budget: Budget{PerTenant: true}, allocator: a, queues: 1, throttleOf: q}
 	for r := range Resources {
 		q.waiters[r] = waiter{queue: q, resource: r}
 	}
 	q.openAccounts()
-	q.defaultGroup = q.newGroup("")
+	q.defaultGroup = q.newGroup(GroupKey{})
 	q.defaultGroup.members++
 	return q
 }
@@ -79,10 +89,13 @@ func (q *Queue) SetEnabled(enabled bool) {
 // SetCapacity sets the queue's own limits.
 func (q *Queue) SetCapacity(capacity Capacity) { q.own.setCapacity(capacity) }
 
+// SetRetryRate limits the starts of the groups whose key has Retry.
+func (q *Queue) SetRetryRate(r Rate) { q.retries.setCapacity(Capacity{Rate: r}) }
+
 // SetPaused lets nothing start, or lifts that.
 func (q *Queue) SetPaused(paused bool) {
 	if paused {
-		q.pause.setCapacity(Capacity{MaxReconciles: NoSlots, MaxCalls: NoSlots})
+		q.pause.setCapacity(noCapacity)
 	} else {
 		q.pause.setCapacity(Capacity{})
 	}
@@ -115,7 +128,7 @@ func (q *Queue) SetBudgets(specs []Budget) {
 func (q *Queue) openAccounts() {
 	accounts := []*account{q.own.open("")}
 	for _, b := range q.budgets {
-		if !b.PerTenant {
+		if !b.PerTenant && !b.Selective {
 			accounts = append(accounts, b.open(""))
 		}
 	}
@@ -144,7 +157,7 @@ func (q *Queue) Len(r Resource) int { return q.waiters[r].keys }
 func (q *Queue) Held(r Resource) int { return q.waiters[r].held }
 
 // Groups may be used while the queue changes, and may then leave out new groups.
-func (q *Queue) Groups() iter.Seq[*Group] { return q.byTenant.Values() }
+func (q *Queue) Groups() iter.Seq[*Group] { return q.byKey.Values() }
 
 // WorkWaits reports whether some key waits for a start, as far as is known held back by nothing but
 // the gates of the whole queue.

@@ -52,15 +52,15 @@ func (b *bench) granted() []string {
 func TestHigherPrioritiesGoFirstAndTenantsTakeTurns(t *testing.T) {
 	b := newBench()
 	q := b.queue(Capacity{})
-	b.put(q.Join("a"), Reconciles, -100, "low")
-	b.put(q.Join("a"), Reconciles, 0, "a1", "a2", "a3")
-	b.put(q.Join("b"), Reconciles, 0, "b1")
+	b.put(q.Join(GroupKey{Tenant: "a"}), Reconciles, -100, "low")
+	b.put(q.Join(GroupKey{Tenant: "a"}), Reconciles, 0, "a1", "a2", "a3")
+	b.put(q.Join(GroupKey{Tenant: "b"}), Reconciles, 0, "b1")
 	NewWithT(t).Expect(b.granted()).To(Equal([]string{"a1", "b1", "a2", "a3", "low"}))
 }
 
 func TestAnItemThatComesBackKeepsItsPlace(t *testing.T) {
 	b := newBench()
-	g := b.queue(Capacity{}).Join("")
+	g := b.queue(Capacity{}).Join(GroupKey{})
 	b.put(g, Reconciles, 0, "second", "third")
 	g.Put(&Item{Owner: "first"}, Reconciles, 0)
 	NewWithT(t).Expect(b.granted()).To(Equal([]string{"first", "second", "third"}))
@@ -68,7 +68,7 @@ func TestAnItemThatComesBackKeepsItsPlace(t *testing.T) {
 
 func TestQueuesTakeTurnsAtABudget(t *testing.T) {
 	b, budget := newBench(), Budget{ID: "all", Capacity: Capacity{MaxReconciles: 3}}
-	one, two := b.queue(Capacity{}, budget).Join(""), b.queue(Capacity{}, budget).Join("")
+	one, two := b.queue(Capacity{}, budget).Join(GroupKey{}), b.queue(Capacity{}, budget).Join(GroupKey{})
 	b.put(one, Reconciles, 0, "a1", "a2", "a3", "a4")
 	b.put(two, Reconciles, 0, "b1", "b2")
 	g := NewWithT(t)
@@ -81,7 +81,7 @@ func TestQueuesTakeTurnsAtABudget(t *testing.T) {
 
 func TestARateSaysWhenToAskAgain(t *testing.T) {
 	b, g := newBench(), NewWithT(t)
-	b.put(b.queue(Capacity{Rate: Rate{PerSecond: 2, Burst: 1}}).Join(""), Reconciles, 0, "first", "second")
+	b.put(b.queue(Capacity{Rate: Rate{PerSecond: 2, Burst: 1}}).Join(GroupKey{}), Reconciles, 0, "first", "second")
 	g.Expect(b.granted()).To(Equal([]string{"first"}))
 	g.Expect(b.WakeAt()).To(Equal(clock.Start.Add(500 * time.Millisecond)))
 	b.Now = b.WakeAt()
@@ -92,7 +92,7 @@ func TestARateSaysWhenToAskAgain(t *testing.T) {
 func TestAnAsyncSlotIsGrantedOnlyTogetherWithAStart(t *testing.T) {
 	b, g := newBench(), NewWithT(t)
 	q := b.queue(Capacity{MaxReconciles: 1, MaxCalls: 5})
-	group := q.Join("")
+	group := q.Join(GroupKey{})
 	b.put(group, Reconciles, 0, "due")
 	b.put(group, Calls, 0, "parked1", "parked2")
 	g.Expect(b.granted()).To(Equal([]string{"parked1"}))
@@ -107,7 +107,7 @@ func TestAfterAPauseThePrioritiesDecideAgain(t *testing.T) {
 	q := b.queue(Capacity{})
 	q.SetPaused(true)
 	for i, tenant := range []string{"low", "middle", "high"} {
-		b.put(q.Join(tenant), Reconciles, i, tenant)
+		b.put(q.Join(GroupKey{Tenant: tenant}), Reconciles, i, tenant)
 		g.Expect(b.granted()).To(BeEmpty())
 	}
 	q.SetPaused(false)
@@ -118,9 +118,9 @@ func TestAStartTakesNoMoreStepsBesideManyBlockedTenantsOrPriorities(t *testing.T
 	stepsWith := func(count int) int {
 		b := newBench()
 		q := b.queue(Capacity{}, Budget{ID: "each", PerTenant: true, Capacity: Capacity{MaxReconciles: 1}})
-		measured := q.Join("measured")
+		measured := q.Join(GroupKey{Tenant: "measured"})
 		for i := range count {
-			b.put(q.Join(fmt.Sprint(i)), Reconciles, 0, "runs", "waits")
+			b.put(q.Join(GroupKey{Tenant: fmt.Sprint(i)}), Reconciles, 0, "runs", "waits")
 			b.put(measured, Reconciles, i, fmt.Sprint("priority ", i))
 		}
 		b.run()
@@ -136,7 +136,7 @@ func TestANewBudgetReachesEveryTenantBeforeAnythingStarts(t *testing.T) {
 	b, g := newBench(), NewWithT(t)
 	q := b.queue(Capacity{})
 	for i := range 100 {
-		b.put(q.Join(fmt.Sprint(i)), Reconciles, 0, "first", "second", "third")
+		b.put(q.Join(GroupKey{Tenant: fmt.Sprint(i)}), Reconciles, 0, "first", "second", "third")
 	}
 	each := Budget{ID: "each", PerTenant: true}
 	for _, name := range []string{"first", "second"} {
@@ -149,11 +149,11 @@ func TestANewBudgetReachesEveryTenantBeforeAnythingStarts(t *testing.T) {
 func TestAThrottledTenantIsRememberedWithoutKeysUntilItsTimeIsOver(t *testing.T) {
 	b, g := newBench(), NewWithT(t)
 	q := b.queue(Capacity{})
-	group := q.Join("a")
-	group.Throttle(b.Now.Add(time.Minute))
+	group := q.Join(GroupKey{Tenant: "a"})
+	group.Throttle(time.Minute)
 	group.Leave()
 	b.run()
-	group = q.Join("a")
+	group = q.Join(GroupKey{Tenant: "a"})
 	obstacle, _ := group.Obstacle(Reconciles)
 	g.Expect(obstacle).To(Equal(Throttled))
 

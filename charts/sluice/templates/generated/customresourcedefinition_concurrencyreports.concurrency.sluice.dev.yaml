@@ -643,8 +643,9 @@ spec:
                             properties:
                               budget:
                                 description: |-
-                                  budget is the name of the policy whose budget holds them back. It goes with the reason
-                                  Budget, and is absent for a budget that the code sets.
+                                  budget is the name of the policy that holds them back. With the reason Budget, that policy has a
+                                  budget or caps the objects that it selects; it is absent for a budget that the code sets. With the
+                                  reason Paused, it pauses the objects that it selects.
                                 maxLength: 253
                                 type: string
                               count:

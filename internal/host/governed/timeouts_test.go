@@ -1,0 +1,131 @@
+package governed
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
+)
+
+// timed is a running controller, and a record of when each of its keys started.
+type timed struct {
+	*Controller[reconcile.Request]
+
+	mu     sync.Mutex
+	starts map[string][]time.Duration
+}
+
+func (r *rig) startTimed(limit int32, keys int, ownTimeout time.Duration, reconciler reconcile.Func) *timed {
+	t, began := &timed{starts: map[string][]time.Duration{}}, time.Now()
+	options := controller.Options{SkipNameValidation: ptr.To(true), ReconciliationTimeout: ownTimeout}
+	options.Reconciler = reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+		t.mu.Lock()
+		t.starts[request.Name] = append(t.starts[request.Name], time.Since(began))
+		t.mu.Unlock()
+		return reconciler(ctx, request)
+	})
+	var err error
+	t.Controller, err = New(r, Spec[reconcile.Request]{
+		Identity: policy.Controller{Defaults: v1alpha1.Limits{MaxConcurrentReconciles: &limit}}, Options: options, Workers: 1,
+	})
+	r.Expect(err).NotTo(HaveOccurred())
+	options.NewQueue, options.Reconciler = t.NewQueue, t.Controller
+	c, err := controller.NewUnmanaged("timed", options)
+	r.Expect(err).NotTo(HaveOccurred())
+	r.Expect(c.Watch(adding(keys))).To(Succeed())
+	go func() { r.Expect(c.Start(r.ctx)).To(Succeed()) }()
+	synctest.Wait()
+	return t
+}
+
+func (t *timed) startsOf(name string) []time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.starts[name]
+}
+
+func TestATimeoutThatIsSetLaterFreesTheWorkersOfHungReconciles(t *testing.T) {
+	for _, returned := range []error{nil, context.DeadlineExceeded, reconcile.TerminalError(errors.New("gave up"))} {
+		withRig(t, cache.Options{}, func(r *rig) {
+			c := r.startTimed(4, 13, 0, func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+				if i, _ := strconv.Atoi(request.Name); i >= 8 {
+					return reconcile.Result{}, nil
+				}
+				<-ctx.Done()
+				return reconcile.Result{}, returned
+			})
+			pass(100 * time.Second)
+			c.timeouts.set(time.Minute)
+			pass(70 * time.Second)
+			r.Expect(c.startsOf("7")).To(Equal([]time.Duration{100 * time.Second}))
+			r.Expect(c.startsOf("12")).To(Equal([]time.Duration{160 * time.Second}), "a healthy key")
+			r.Expect(c.startsOf("0")).To(Equal([]time.Duration{0, 160 * time.Second}), "a hung key is retried")
+		})
+	}
+}
+
+func TestTheShorterOfTheTimeoutAndTheCodesOwnHolds(t *testing.T) {
+	for own, ends := range map[time.Duration]time.Duration{0: time.Minute, time.Second: time.Second, time.Hour: time.Minute} {
+		withRig(t, cache.Options{}, func(r *rig) {
+			contexts, began := make(chan context.Context, 100), time.Now()
+			c := r.startTimed(1, 1, own, keeping(contexts))
+			c.timeouts.set(time.Minute)
+			ctx := <-contexts
+			deadline, _ := ctx.Deadline()
+			derived, cancel := context.WithCancel(ctx)
+			defer cancel()
+			<-derived.Done()
+			r.Expect([]time.Duration{time.Since(began), deadline.Sub(began)}).To(HaveEach(ends))
+			r.Expect(ctx.Err()).To(Equal(context.DeadlineExceeded))
+			r.Expect(errors.Is(context.Cause(derived), errTimedOut)).To(Equal(ends != own))
+		})
+	}
+}
+
+func TestATimeoutThatIsRaisedOrLiftedSparesAReconcileThatRuns(t *testing.T) {
+	for _, later := range []time.Duration{0, 2 * time.Hour} {
+		withRig(t, cache.Options{}, func(r *rig) {
+			contexts := make(chan context.Context, 10)
+			c := r.startTimed(1, 1, 0, keeping(contexts))
+			c.timeouts.set(time.Minute)
+			pass(time.Second)
+			c.timeouts.set(later)
+			pass(time.Hour)
+			r.Expect((<-contexts).Err()).To(Succeed())
+		})
+	}
+}
+
+func TestContextsOutliveTheirReconcilesAndDoNotPileUp(t *testing.T) {
+	for _, own := range []time.Duration{0, time.Hour} {
+		withRig(t, cache.Options{}, func(r *rig) {
+			ended := make(chan (<-chan struct{}), 1000)
+			c := r.startTimed(1, 1000, own, func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+				ended <- ctx.Done()
+				time.Sleep(time.Second)
+				return reconcile.Result{}, nil
+			})
+			c.timeouts.set(time.Minute)
+			pass(time.Hour)
+			r.Expect(ended).To(HaveLen(1000))
+			r.Expect(c.timeouts.unused).To(HaveLen(1))
+			if first := <-ended; own == 0 {
+				r.Expect(first).NotTo(BeClosed(), "as with a stock controller")
+			} else {
+				r.Expect(first).To(BeClosed())
+			}
+		})
+	}
+}

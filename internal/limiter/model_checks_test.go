@@ -1,0 +1,164 @@
+package limiter
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+func (m *model) check(holds bool, format string, args ...any) {
+	if !holds {
+		m.t.Errorf(format, args...)
+	}
+}
+
+func (m *model) recordStart(c *modelController, key string, finish chan func()) {
+	m.check(c.running[key] == nil, "%s runs twice", key)
+	m.check(time.Since(c.lastStart[key]) >= c.limits.MinInterval, "%s starts inside its interval", key)
+	m.starts++
+	c.running[key] = finish
+	delete(c.owed, key)
+	if c.limits.MinInterval > 0 {
+		c.lastStart[key] = time.Now()
+	}
+	m.checkBounds(c, key, slots.Reconciles)
+	m.checkRetryAndPoll(c, key)
+}
+
+// checkBounds checks every limit over work that has just started.
+func (m *model) checkBounds(c *modelController, key string, r slots.Resource) {
+	tenant := byPrefix(key).Tenant
+	m.check(!c.paused(key) && !c.stopped, "%s starts while paused or stopped", key)
+	m.check(!time.Now().Before(c.heldUntil[tenant]), "%s starts while its tenant is held", key)
+
+	for _, budget := range append([]slots.Budget{{ID: c.name, Capacity: c.limits.Capacity}}, c.limits.Budgets...) {
+		account, prefix, sum := budget.ID, "", 0
+		if budget.PerTenant {
+			account, prefix = account+tenant, tenant
+		}
+		if budget.Selective {
+			if !slices.Contains(c.budgetsOf(key), budget.ID) {
+				continue
+			}
+			sum = c.count(r, func(other string) bool { return slices.Contains(c.budgetsOf(other), budget.ID) })
+		}
+		for _, other := range m.controllers {
+			if !budget.Selective && (other == c || slices.Contains(other.budgets, budget.ID)) {
+				sum += other.count(r, func(other string) bool { return strings.HasPrefix(other, prefix) })
+			}
+		}
+		limit := []int{budget.MaxReconciles, budget.MaxCalls}[r]
+		m.check(limit == 0 || sum <= limit, "%s makes %d of resource %d under %s, whose limit is %d", key, sum, r, account, limit)
+		if r == slots.Reconciles {
+			m.checkRate(key, account, budget.Rate)
+		}
+	}
+}
+
+func (m *model) checkRate(key, account string, rate slots.Rate) {
+	if rate.Burst == 0 {
+		return
+	}
+	m.spent[account] = append(m.spent[account], time.Now())
+	for i, at := range m.spent[account] {
+		allowed := float64(rate.Burst) + rate.PerSecond*time.Since(at).Seconds()
+		m.check(float64(len(m.spent[account])-i) <= allowed+1e-6, "%s passes the rate of %s", key, account)
+	}
+}
+
+func (m *model) checkRetryAndPoll(c *modelController, key string) {
+	if c.undisturbed[key] && !c.usedCalls[key] && !c.config.FIFO {
+		m.check(!time.Now().Before(c.pollAt[key]), "%s polls too soon", key)
+		if c.retries[key] {
+			m.checkRate(key, c.name+" retries", c.limits.RetryRate)
+		}
+	}
+	c.undisturbed[key], c.retries[key], c.pollAt[key] = true, false, time.Time{}
+}
+
+func (c *modelController) count(r slots.Resource, counts func(key string) bool) (sum int) {
+	keys := slices.Collect(maps.Keys(c.running))
+	if r == slots.Calls {
+		keys = nil
+		for object := range c.permits {
+			keys = append(keys, object.key)
+		}
+	}
+	for _, key := range keys {
+		if counts(key) {
+			sum++
+		}
+	}
+	return sum
+}
+
+// checkNoSlotIdles fails if a key waits although all its gates are open.
+func (m *model) checkNoSlotIdles() {
+	m.scheduler.lock()
+	defer m.scheduler.unlock()
+	for _, c := range m.controllers {
+		for e := range c.entries.Values() {
+			reconciles, _ := e.group.Obstacle(slots.Reconciles)
+			calls, _ := e.group.Obstacle(slots.Calls)
+			m.check(!e.item.Waits() || reconciles != slots.NoObstacle, "%s of %s waits for a start with room", e.key, c.name)
+			m.check(!e.item.Waits() || !e.hasNews() || reconciles != slots.CallLimit, "%s of %s has news, and HoldQueue holds it", e.key, c.name)
+			if a := e.async; a != nil {
+				m.check(!a.item.Waits() || reconciles != slots.NoObstacle || calls != slots.NoObstacle, "%s of %s is parked with room", e.key, c.name)
+				m.check(a.parking != reserved || c.running[e.key] != nil, "%s of %s has a slot reserved and does not run", e.key, c.name)
+			}
+		}
+	}
+}
+
+// checkAsyncSlotsAreUsed goes by the model's records alone. If keys wait for an async limit, each of
+// its slots must hold a call or belong to a reconcile that runs, but for one that a starving key may have.
+func (m *model) checkAsyncSlotsAreUsed() {
+	for _, c := range m.controllers {
+		if c.stopped {
+			continue
+		}
+		load := c.Load()
+		if load.Waiting[AsyncSlot] > 0 {
+			used := len(c.permits) + len(c.running)
+			m.check(used+1 >= c.limits.MaxCalls, "%s has keys parked, and uses %d of its %d slots", c.name, used, c.limits.MaxCalls)
+		}
+		for id := range load.WaitingByBudget {
+			budget, running, permits := m.budgets[id], 0, 0
+			if budget.ID == "" {
+				// A rule's, which checkNoSlotIdles covers.
+				continue
+			}
+			for _, other := range m.controllers {
+				if slices.Contains(other.budgets, id) {
+					running, permits = running+len(other.running), permits+len(other.permits)
+				}
+			}
+			full := func(used, limit int) bool { return limit > 0 && used+1 >= limit }
+			m.check(budget.Rate.Burst > 0 || full(running, budget.MaxReconciles) || full(running+permits, budget.MaxCalls),
+				"%s waits for %s, under which %d reconciles and %d calls run", c.name, id, running, permits)
+		}
+	}
+}
+
+// checkLimitsHaveReachedEveryKey fails if a key is not where the present limits and labels would put it.
+func (m *model) checkLimitsHaveReachedEveryKey() {
+	m.scheduler.lock()
+	defer m.scheduler.unlock()
+	for _, c := range m.controllers {
+		for e := range c.entries.Values() {
+			if c.stopped {
+				break
+			}
+			at, _, _ := c.nextStart(e)
+			m.check(e.isDue() == (at <= m.scheduler.now), "%s of %s is due at the wrong time", e.key, c.name)
+			m.check(e.group.Selection == c.inspect(e.key).Selection, "%s of %s is under old rules", e.key, c.name)
+			m.check(!e.group.Retry || c.limits.RetryRate.Burst > 0, "%s of %s is under an old retry rate", e.key, c.name)
+			if obstacle, _ := e.group.Obstacle(slots.Reconciles); obstacle == slots.Paused {
+				m.check(c.paused(e.key), "%s of %s is still paused", e.key, c.name)
+			}
+		}
+	}
+}

@@ -1,0 +1,79 @@
+package limiter
+
+import (
+	"fmt"
+
+	"k8s.io/utils/ptr"
+
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// labels is the number of values that a key's one label can have.
+const labels = 3
+
+// modelRule is a policy that selects objects.
+type modelRule struct {
+	selects [labels]bool
+	budget  slots.Budget
+	// paused, if not nil, decides for the selected keys unless an earlier rule does.
+	paused *bool
+}
+
+func (m *model) chooseRules(c *modelController) {
+	c.rules = nil
+	for i := range m.oneOf(0, 0, 1, 2) {
+		rule := modelRule{
+			budget: slots.Budget{ID: fmt.Sprint(c.name, " rule ", i), Selective: true, Capacity: m.capacity()},
+			paused: []*bool{nil, nil, ptr.To(true), ptr.To(false)}[m.random.IntN(4)],
+		}
+		for label := range rule.selects {
+			rule.selects[label] = m.random.IntN(2) == 0
+		}
+		c.rules = append(c.rules, rule)
+	}
+	c.setSelections()
+}
+
+func (c *modelController) setSelections() {
+	for label := range c.selections {
+		var selection *slots.Selection
+		for _, rule := range c.rules {
+			if !rule.selects[label] {
+				continue
+			}
+			if selection == nil {
+				selection = &slots.Selection{}
+			}
+			selection.Budgets = append(selection.Budgets, rule.budget.ID)
+			if rule.paused != nil && selection.PausedBy == "" && !selection.Resumed {
+				if selection.Resumed = !*rule.paused; *rule.paused {
+					selection.PausedBy = rule.budget.ID
+				}
+			}
+		}
+		c.selections[label] = selection
+	}
+	c.SetInspector(c.inspect)
+}
+
+func (c *modelController) inspect(key string) Facts {
+	return Facts{Tenant: byPrefix(key).Tenant, Selection: c.selections[c.labels[key]], Revision: 1}
+}
+
+func (c *modelController) paused(key string) bool {
+	for _, rule := range c.rules {
+		if rule.selects[c.labels[key]] && rule.paused != nil {
+			return *rule.paused
+		}
+	}
+	return c.limits.Paused
+}
+
+func (c *modelController) budgetsOf(key string) (ids []string) {
+	for _, rule := range c.rules {
+		if rule.selects[c.labels[key]] {
+			ids = append(ids, rule.budget.ID)
+		}
+	}
+	return ids
+}

@@ -1,0 +1,128 @@
+package limiter
+
+import (
+	"errors"
+
+	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// Outcome is how an async call ended, for metrics.
+type Outcome string
+
+// The values of Outcome.
+const (
+	OutcomeSucceeded Outcome = "succeeded"
+	OutcomeFailed    Outcome = "failed"
+	OutcomeBusy      Outcome = "busy"
+	OutcomeThrottled Outcome = "throttled"
+	OutcomeTimeout   Outcome = "timeout"
+	OutcomeCancelled Outcome = "cancelled"
+	OutcomePanic     Outcome = "panic"
+)
+
+// ErrPanic marks the error of a call that did not return.
+var ErrPanic = errors.New("async call panicked")
+
+// Permit is an async slot for work that the caller runs. Only the first use of End or Cancel counts.
+type Permit struct {
+	// End records the work's outcome.
+	End func(value any, err error)
+	// Cancel gives the slot back as if it had never been taken.
+	Cancel func()
+}
+
+func (q *Queue[K]) permitFor(c *runningCall[K]) *Permit {
+	ifRunning := func(end func(owner *Queue[K])) {
+		q.changeCalls(c.async, func(owner *Queue[K]) {
+			if c.State() == outcomes.Running {
+				end(owner)
+				owner.freeCallSlot(c)
+			}
+		})
+	}
+	return &Permit{
+		End: func(value any, err error) {
+			var failure backoff.Failure
+			if err != nil {
+				failure = q.config.Classify(err)
+			}
+			panicked := errors.Is(err, ErrPanic)
+			ifRunning(func(owner *Queue[K]) {
+				if err == nil {
+					owner.succeedCall(c, value)
+				} else {
+					owner.failCall(c, err, failure, panicked)
+				}
+			})
+		},
+		Cancel: func() { ifRunning(func(owner *Queue[K]) { owner.abandonCall(c) }) },
+	}
+}
+
+func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
+	c.async.calls.Succeed(c.Call, value, q.scheduler.now)
+	q.gauges.calls.Add(q.scheduler.elapsed(), q.scheduler.now.Sub(c.startedAt), false)
+	q.noteSuccess(slots.Calls, c.startedAt)
+	q.config.Observer.CallEnded(OutcomeSucceeded)
+}
+
+func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failure, panicked bool) {
+	a, now, retry := c.async, q.scheduler.now, c.Retry
+	q.limits.countBusy(&retry, failure)
+	q.throttle(a.entry, c.startedAt, failure)
+	if c.cancelled && !panicked {
+		a.calls.Abandon(c.Call)
+		q.requestNow(a.entry)
+		q.config.Observer.CallEnded(OutcomeCancelled)
+		return
+	}
+	if c.Obsolete() {
+		q.abandonCall(c)
+	} else {
+		if !failure.Terminal {
+			retry.Failures++
+			retry.Begin(now, q.config.RateLimiter.When(a.entry.key))
+			a.owesForget = true
+		}
+		a.calls.Fail(c.Call, err, failure, retry, now)
+	}
+
+	if !retry.Quiet {
+		q.gauges.calls.Add(q.scheduler.elapsed(), now.Sub(c.startedAt), true)
+	}
+	outcome := OutcomeFailed
+	switch {
+	case panicked:
+		outcome = OutcomePanic
+	case retry.Quiet:
+		outcome = OutcomeBusy
+	case failure.Throttled:
+		outcome = OutcomeThrottled
+	case c.deadline <= now:
+		outcome = OutcomeTimeout
+	}
+	q.config.Observer.CallEnded(outcome)
+}
+
+func (q *Queue[K]) abandonCall(c *runningCall[K]) {
+	if awaited := c.async.calls.Abandon(c.Call); awaited {
+		q.requestNow(c.async.entry)
+	}
+}
+
+func (q *Queue[K]) freeCallSlot(c *runningCall[K]) {
+	c.cancel()
+	c.async.running.Remove(&c.link)
+	q.calls.Remove(c.Call)
+	c.async.entry.group.Hold(slots.Calls, -1)
+	q.scheduler.calls--
+	q.scheduler.signalIdle()
+}
+
+func (q *Queue[K]) cancelCalls() {
+	for c := range inBatches(q.scheduler, q.calls.Values()) {
+		c.cancel()
+	}
+}
