@@ -31,6 +31,8 @@ type outcome struct {
 
 	// label is the limit's name, with the target unless it is the controller's own limit.
 	label string
+	// scope is set for a budget.
+	scope v1alpha1.BudgetScope
 	// objects is nil unless the outcome is for some objects.
 	objects  *v1alpha1.ObjectSelector
 	decision policy.Decision
@@ -48,7 +50,7 @@ func outcomes(r *policy.Resolution) []outcome {
 		all = append(all, o)
 	}
 	for _, budget := range r.Budgets {
-		o := outcome{label: fmt.Sprintf("%s budget of %s", budget.Key.Scope, targetLabel(budget.Key.Target)), decision: budget.Decision}
+		o := outcome{label: fmt.Sprintf("%s budget of %s", budget.Key.Scope, targetLabel(budget.Key.Target)), scope: budget.Key.Scope, decision: budget.Decision}
 		o.Value = budgetText(budget.Budget)
 		if budget.Winner != nil {
 			o.Policy = budget.Winner.Name

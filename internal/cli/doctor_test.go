@@ -71,6 +71,10 @@ Policies    failed    cpolicy/typo matches no governed controller
 		aws.Spec.Controllers[0].Unsupported = []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingBudget, Message: "use reconcile.Request"}}
 		report(ctx, aws)
 		Expect(fails(ctx, "doctor").out).To(ContainSubstring("cpolicy/teams is not in force (Unsupported): budget cannot work"))
+
+		store(ctx, "whole", onBuckets+"budget: {maxConcurrentReconciles: 9}")
+		report(ctx, aws)
+		Expect(succeeds(ctx, "explain buckets").out).To(MatchRegexp(`cpolicy/teams +unsupported: use reconcile.Request\n.*cpolicy/whole\n`))
 	})
 
 	It("fails when an installed operator is down and its webhook lets a mistake through", func(ctx context.Context) {

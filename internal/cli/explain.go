@@ -129,6 +129,34 @@ func (a *app) explain(s *selection, object *policy.Object) error {
 // and only the reasons from the rules.
 func (s *state) explanationOf(g *governed, object *policy.Object) *explanation {
 	e := &explanation{Operator: g.Operator, Controller: g.Name, Kind: kindName(g.Kind.Group, g.Kind.Kind)}
+	r := policy.Resolve(s.takenBy(g, object, e), &g.Controller, s.now)
+	abridged := g.process.Spec.Abridged && g.report.Limits.Limits == v1alpha1.Limits{}
+	for _, o := range outcomes(&r) {
+		limit := explainedLimit{Setting: o.label, sourcedValue: o.sourcedValue}
+		if setting := o.decision.Setting; setting != v1alpha1.SettingBudget && o.objects == nil && !abridged {
+			limit.sourcedValue = sourcedValue{textOf(&g.report.Limits.Limits, setting), g.sourceOf(setting)}
+		}
+		if o.decision.Winner != nil && limit.Policy == o.Policy {
+			s.addReasons(&limit, &o, g, r.Caps(o.decision.Setting))
+		}
+		if refusal := enforcement.UnsupportedSetting(g.report, o.decision.Setting, o.scope); refusal != nil {
+			limit.Notes = append(limit.Notes, "unsupported: "+refusal.Message)
+		}
+		if limit.sourcedValue != (sourcedValue{}) || len(limit.Notes) > 0 {
+			e.Limits = append(e.Limits, limit)
+		}
+	}
+	if object != nil {
+		e.describeObject(object, &r)
+	}
+	if g.Ceiling > 0 {
+		e.note("The code allows at most %d concurrent reconciles.", g.Ceiling)
+	}
+	return e
+}
+
+// takenBy returns the policies that the controller goes by, and notes why it does not go by others that match.
+func (s *state) takenBy(g *governed, object *policy.Object, e *explanation) []*policy.Policy {
 	var taken []*policy.Policy
 	for _, p := range s.policies {
 		if !policy.Matches(&p.Spec.Target, &g.Controller) || (object != nil && !policy.Selects(p.Spec.Target.Objects, *object)) {
@@ -149,33 +177,7 @@ func (s *state) explanationOf(g *governed, object *policy.Object) *explanation {
 			}
 		}
 	}
-
-	r := policy.Resolve(taken, &g.Controller, s.now)
-	abridged := g.process.Spec.Abridged && g.report.Limits.Limits == v1alpha1.Limits{}
-	for _, o := range outcomes(&r) {
-		limit := explainedLimit{Setting: o.label, sourcedValue: o.sourcedValue}
-		if setting := o.decision.Setting; setting != v1alpha1.SettingBudget && o.objects == nil && !abridged {
-			limit.sourcedValue = sourcedValue{textOf(&g.report.Limits.Limits, setting), g.sourceOf(setting)}
-		}
-		if o.decision.Winner != nil && limit.Policy == o.Policy {
-			s.addReasons(&limit, &o, g, r.Caps(o.decision.Setting))
-		}
-		for _, unsupported := range g.report.Unsupported {
-			if unsupported.Setting == o.decision.Setting {
-				limit.Notes = append(limit.Notes, "unsupported: "+unsupported.Message)
-			}
-		}
-		if limit.sourcedValue != (sourcedValue{}) || len(limit.Notes) > 0 {
-			e.Limits = append(e.Limits, limit)
-		}
-	}
-	if object != nil {
-		e.describeObject(object, &r)
-	}
-	if g.Ceiling > 0 {
-		e.note("The code allows at most %d concurrent reconciles.", g.Ceiling)
-	}
-	return e
+	return taken
 }
 
 func (s *state) addReasons(limit *explainedLimit, o *outcome, g *governed, capped bool) {

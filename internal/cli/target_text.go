@@ -22,7 +22,7 @@ func kindName(group, kind string) string {
 func targetArguments(target v1alpha1.Target) string {
 	objects := valueOf(target.Objects)
 	list := func(items []string) string { return strings.Join(slices.Sorted(slices.Values(items)), ",") }
-	text := shellWord(strings.TrimSuffix(kindName(target.Group, target.Kind)+"/"+list(objects.Names), "/"))
+	words := []string{shellWord(strings.TrimSuffix(kindName(target.Group, target.Kind)+"/"+list(objects.Names), "/"))}
 	for _, flag := range [][2]string{
 		{"--in-namespace", list(objects.Namespaces)},
 		{"-l", list(policy.LabelTerms(objects.Selector))},
@@ -31,10 +31,10 @@ func targetArguments(target v1alpha1.Target) string {
 		{"-n", target.OperatorNamespace},
 	} {
 		if flag[1] != "" {
-			text += " " + flag[0] + " " + shellWord(flag[1])
+			words = append(words, flag[0], shellWord(flag[1]))
 		}
 	}
-	return text
+	return strings.Join(words, " ")
 }
 
 // targetLabel is different for any two targets.

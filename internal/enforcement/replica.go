@@ -64,7 +64,7 @@ func (r replica) check(p *policy.Policy, expected *expectation, s *summary) outc
 
 func (r replica) checkDecision(p *policy.Policy, d *decision, s *summary) outcome {
 	wins := d.Winner == p
-	if refusal := r.unsupportedSetting(d); refusal != nil && wins && !d.Unset {
+	if refusal := UnsupportedSetting(r.controller, d.Setting, d.scope); refusal != nil && wins && !d.Unset {
 		return r.refuses(refusal, s)
 	}
 	switch source := r.sourceOf(d); {
@@ -122,14 +122,15 @@ func (r replica) decidesForObjects(p *policy.Policy, setting v1alpha1.Setting) b
 	})
 }
 
-// unsupportedSetting returns the replica's objection to the setting, or to one of its fields.
-func (r replica) unsupportedSetting(d *decision) *v1alpha1.UnsupportedSetting {
+// UnsupportedSetting returns a controller's reason to ignore a setting or one of its fields, or nil.
+// The scope is that of a budget.
+func UnsupportedSetting(controller *v1alpha1.ControllerReport, name v1alpha1.Setting, scope v1alpha1.BudgetScope) *v1alpha1.UnsupportedSetting {
 	// Of budgets, only one for each tenant needs something of a controller.
-	if d.Setting == v1alpha1.SettingBudget && d.scope != v1alpha1.ScopeTenant {
+	if name == v1alpha1.SettingBudget && scope != v1alpha1.ScopeTenant {
 		return nil
 	}
-	return findUnsupported(r.controller, func(setting v1alpha1.Setting) bool {
-		return setting == d.Setting || strings.HasPrefix(string(setting), string(d.Setting)+".")
+	return findUnsupported(controller, func(setting v1alpha1.Setting) bool {
+		return setting == name || strings.HasPrefix(string(setting), string(name)+".")
 	})
 }
 
