@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/apimeter"
@@ -149,7 +150,7 @@ func (a *Agent) sample(m *member) metrics.Sample {
 	a.mu.Unlock()
 
 	load := current.load()
-	return metrics.Sample{
+	sample := metrics.Sample{
 		Started:  m.controller.Queue() != nil,
 		FIFO:     m.controller.FIFO(),
 		Limits:   current.plan.limits,
@@ -158,6 +159,11 @@ func (a *Agent) sample(m *member) metrics.Sample {
 		Waiting:  current.waiting(&load),
 		API:      m.controller.APIMeter().Total(),
 	}
+	if load.AutoLimit > 0 {
+		// The series give the limit in force, so that dashboards and alerts need not know where it came from.
+		sample.Limits.MaxReconciles, sample.Settings.MaxConcurrentReconciles = load.AutoLimit, ptr.To(int32(load.AutoLimit))
+	}
+	return sample
 }
 
 func (m *member) load() limiter.Load {

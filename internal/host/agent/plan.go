@@ -98,6 +98,9 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 	if debounce := resolved.Debounce; debounce != nil {
 		limits.QuietPeriod, limits.MaxWait = policy.DebounceOf(debounce)
 	}
+	if auto := resolved.AutoConcurrency; auto != nil {
+		limits.Auto = limiter.Auto{Min: int(ptr.Deref(auto.Min, 1)), Max: int(auto.Max)}
+	}
 	if resolved.Adaptive != nil {
 		limits.AdaptiveFloor = int(ptr.Deref(resolved.Adaptive.MinConcurrency, 1))
 	}

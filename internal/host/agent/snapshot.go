@@ -103,6 +103,9 @@ func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 			AdaptiveReconciles: int32(load.AdaptiveReconciles),
 			AdaptiveAsync:      int32(load.AdaptiveCalls),
 			Waiting:            m.waiting(load),
+
+			AutoConcurrency:       int32(load.AutoLimit),
+			AutoConcurrencyReason: string(load.AutoReason),
 		},
 	}
 	m.addFigures(&report.Load, load)
