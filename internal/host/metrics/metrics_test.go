@@ -10,8 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/utils/ptr"
-	// This registers controller-runtime's own series.
-	_ "sigs.k8s.io/controller-runtime/pkg/controller"
+	_ "sigs.k8s.io/controller-runtime/pkg/controller" // It registers controller-runtime's own series.
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
@@ -25,9 +24,9 @@ var nameCount atomic.Int32
 // newName returns a name that no earlier test has used, since counters outlive their controllers.
 func newName() string { return fmt.Sprint("name-", nameCount.Add(1)) }
 
-// publish shows a controller of this name until the test ends.
-func publish(t *testing.T, operator, name string, sample *Sample) *Controller {
-	c := NewController(operator, name, func() Sample { return *sample })
+// publish shows a controller of the operator "op" until the test ends.
+func publish(t *testing.T, name string, sample *Sample) *Controller {
+	c := NewController("op", name, func() Sample { return *sample })
 	t.Cleanup(c.Close)
 	return c
 }
@@ -86,7 +85,7 @@ func TestAScrapeSamplesEachControllerOnce(t *testing.T) {
 
 func TestGaugesAreReadFromTheSample(t *testing.T) {
 	name := newName()
-	publish(t, "op", name, busy())
+	publish(t, name, busy())
 	expectSeries(t, name, map[string]float64{
 		"controller_runtime_active_workers{}": 3, "controller_runtime_max_concurrent_reconciles{}": 8,
 		"workqueue_depth{0}": 5, "workqueue_depth{-100}": 7,
@@ -99,7 +98,7 @@ func TestGaugesAreReadFromTheSample(t *testing.T) {
 
 func TestASeriesStaysAtZeroOnceItsKeysAreGone(t *testing.T) {
 	name, sample := newName(), busy()
-	publish(t, "op", name, sample)
+	publish(t, name, sample)
 	scrape(t, ctrlmetrics.Registry, name)
 	sample.Load, sample.Waiting = limiter.Load{}, nil
 	expectSeries(t, name, map[string]float64{"sluice_waiting_keys{op,Budget}": 0})
@@ -108,24 +107,24 @@ func TestASeriesStaysAtZeroOnceItsKeysAreGone(t *testing.T) {
 func TestThePrioritiesThatDepthDoesNotListShareOneSeries(t *testing.T) {
 	name, sample := newName(), busy()
 	sample.Load.OtherDepth = 975
-	publish(t, "op", name, sample)
+	publish(t, name, sample)
 	expectSeries(t, name, map[string]float64{"workqueue_depth{0}": 5, "workqueue_depth{exceeded_cardinality_limit}": 975})
 }
 
 func TestAQueueWithoutPrioritiesHasOneDepth(t *testing.T) {
 	name := newName()
-	publish(t, "op", name, &Sample{Started: true, FIFO: true, Load: limiter.Load{Depth: map[int]int{0: 5}}})
+	publish(t, name, &Sample{Started: true, FIFO: true, Load: limiter.Load{Depth: map[int]int{0: 5}}})
 	NewWithT(t).Expect(scrape(t, ctrlmetrics.Registry, name)).To(And(HaveKeyWithValue("workqueue_depth{}", 5.0), Not(HaveKey("workqueue_depth{0}"))))
 }
 
 func TestAStandbyHasOnlySluicesSeries(t *testing.T) {
 	name := newName()
-	publish(t, "op", name, &Sample{})
+	publish(t, name, &Sample{})
 	NewWithT(t).Expect(scrape(t, ctrlmetrics.Registry, name)).To(And(HaveKey("sluice_paused{op}"), Not(HaveKey(MatchRegexp("^(workqueue|controller)_")))))
 }
 
 func TestTheSeriesOfAnUngovernedControllerPassThrough(t *testing.T) {
-	publish(t, "op", newName(), busy())
+	publish(t, newName(), busy())
 	name := newName()
 	queue := priorityqueue.New[string](name)
 	defer queue.ShutDown()
@@ -135,7 +134,7 @@ func TestTheSeriesOfAnUngovernedControllerPassThrough(t *testing.T) {
 
 func TestControllersOfOneNameAreAddedUpAndLeaveOneByOne(t *testing.T) {
 	name := newName()
-	first, second := publish(t, "op", name, busy()), publish(t, "op", name, busy())
+	first, second := publish(t, name, busy()), publish(t, name, busy())
 	first.Observer().Started(time.Second)
 	expectSeries(t, name, map[string]float64{
 		"controller_runtime_active_workers{}": 6, "workqueue_longest_running_processor_seconds{}": 4, "sluice_running{op,async}": 4,
@@ -149,7 +148,7 @@ func TestControllersOfOneNameAreAddedUpAndLeaveOneByOne(t *testing.T) {
 
 func TestTheObserverCountsInControllerRuntimesOwnSeries(t *testing.T) {
 	name := newName()
-	observer := publish(t, "op", name, busy()).Observer()
+	observer := publish(t, name, busy()).Observer()
 	observer.Queued()
 	observer.Queued()
 	observer.Delayed()
@@ -177,6 +176,6 @@ func TestAHostThatUsesOneOfSluicesNamesKeepsItAndTheStockGauges(t *testing.T) {
 	taken.WithLabelValues(name).Set(42)
 	registry.MustRegister(taken, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "controller_runtime_active_workers"}, []string{"controller"}))
 	installIn(registry)
-	publish(t, "op", name, busy())
+	publish(t, name, busy())
 	NewWithT(t).Expect(scrape(t, registry, name)).To(Equal(map[string]float64{"sluice_paused{}": 42, "controller_runtime_active_workers{}": 3}))
 }

@@ -108,7 +108,7 @@ func (o *overlay) collect(to chan<- prometheus.Metric, samples map[*Controller]*
 		}
 	}
 	values.send(to)
-	for _, metric := range drain(o.GaugeVec.Collect) {
+	for _, metric := range drain(o.Collect) {
 		if !governed[controllerOf(metric)] {
 			to <- metric
 		}
