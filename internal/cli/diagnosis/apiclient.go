@@ -40,8 +40,14 @@ func (d *Diagnosis) apiWaitShare() float64 {
 	return min(d.waitingRequests()/busy, 1)
 }
 
-func (d *Diagnosis) underAPIRateLimit() bool {
-	return d.heldRequests > 0 || (d.controller.Limits.APIRateLimit != nil && d.controller.Load.Recent.APIRequests.Adjustable)
+// boundByAPIRateLimit needs no long waits, since that rate is known and can be compared.
+func (d *Diagnosis) boundByAPIRateLimit() bool {
+	rate, waitsLong := d.controller.Limits.APIRateLimit, d.apiWaitShare() >= apiBoundShare
+	if rate == nil || !d.controller.Load.Recent.APIRequests.Adjustable {
+		return waitsLong && d.heldRequests > 0
+	}
+	allowed, _ := policy.RateOf(rate)
+	return waitsLong || (d.full && float64(d.Figures.API.Rate) >= allowed*(1-apiBoundShare))
 }
 
 func (d *Diagnosis) adviseOnAPIClient() Advice {

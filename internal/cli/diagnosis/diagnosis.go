@@ -104,7 +104,7 @@ func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
 		return Hanging
 	case mostlyFailed(d.slots.recent):
 		return Failing
-	case d.apiWaitShare() >= apiBoundShare && d.underAPIRateLimit():
+	case d.boundByAPIRateLimit():
 		return APIRateLimit
 	case d.apiWaitShare() >= apiBoundShare:
 		return ClientQPS

@@ -131,8 +131,12 @@ var testCases = []testCase{
 		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=64",
 	},
 	{
-		name: "an API rate that only just binds", limits: limit + "32, apiRateLimit: {count: 35}", load: full(32, reconciles(35, 0, 900)+requests(35, 5, true)),
+		name: "an API rate that only just binds", limits: limit + "32, apiRateLimit: {count: 35}", load: full(32, reconciles(35, 0, 900)+requests(35, 1, true)),
 		cause: diagnosis.APIRateLimit, says: "More workers would not help", change: "apiRateLimit=70",
+	},
+	{
+		name: "an API rate with room", limits: limit + "32, apiRateLimit: {count: 50}", load: full(32, reconciles(35, 0, 900)+requests(35, 1, true)),
+		cause: diagnosis.Waiting, says: "should help", change: "maxConcurrentReconciles=64",
 	},
 	{
 		name: "the client's QPS, before most waits have ended", limits: limit + "400", load: full(400, reconciles(5, 0, 5000)+requests(5, 24, true)),

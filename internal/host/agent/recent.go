@@ -90,7 +90,7 @@ func (m *member) addFigures(to *v1alpha1.Load, load *limiter.Load) {
 }
 
 func (m *member) recentWork(load *limiter.Load) v1alpha1.RecentWork {
-	work := v1alpha1.RecentWork{Reconciles: workTotals(load.RecentReconciles), Async: workTotals(load.RecentCalls)}
+	work := v1alpha1.RecentWork{Reconciles: workTotals(load.RecentReconciles), Polls: workTotals(load.RecentPolls), Async: workTotals(load.RecentCalls)}
 	if totals := m.controller.APIMeter().Recent(); totals.Requests > 0 {
 		work.APIRequests = v1alpha1.RequestTotals{
 			Count:              int32(totals.Requests),

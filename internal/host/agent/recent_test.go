@@ -99,6 +99,24 @@ func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) 
 	})
 }
 
+func TestEachFigureReachesTheReport(t *testing.T) {
+	totals := func(n int) recent.Totals {
+		return recent.Totals{Succeeded: n, Failed: n, Time: 2 * time.Duration(n) * time.Second, Span: time.Minute}
+	}
+	reported := func(n int32) v1alpha1.WorkTotals {
+		return v1alpha1.WorkTotals{Succeeded: n, Failed: n, MeanMilliseconds: 1000, SpanMilliseconds: 60000}
+	}
+	var load v1alpha1.Load
+	(&member{controller: &measuredController{}, plan: &plan{}}).addFigures(&load, &limiter.Load{
+		RecentReconciles: totals(3), RecentPolls: totals(2), RecentCalls: totals(1), Hung: 4, HungAfter: 30 * time.Second,
+		LongestWaiting: limiter.KeyAge{Key: "shop/logs", Age: time.Second}, LongestRunning: limiter.KeyAge{Key: "/node-1", Age: time.Minute},
+	})
+	NewWithT(t).Expect(load).To(Equal(v1alpha1.Load{
+		Recent: v1alpha1.RecentWork{Reconciles: reported(3), Polls: reported(2), Async: reported(1)}, Hung: 4, HungAfterMilliseconds: 30000,
+		LongestWaiting: v1alpha1.KeyAge{Key: "shop/logs", AgeMilliseconds: 1000}, LongestRunning: v1alpha1.KeyAge{Key: "node-1", AgeMilliseconds: 60000},
+	}))
+}
+
 func TestLongKeysAreClippedAndGoBeforeWholeControllers(t *testing.T) {
 	key := v1alpha1.KeyAge{Key: strings.Repeat("k", 2000)}
 	whole := v1alpha1.ConcurrencyReportSpec{Controllers: make([]v1alpha1.ControllerReport, 2000)}
