@@ -34,8 +34,11 @@ for folder in "$@"; do
   fi
   describe "$work/base/$folder" "$work/old"
   describe "$folder" "$work/new"
-  # apidiff exits with 0 whatever it finds. The examples are to be copied, not imported.
+  # apidiff exits with 0 whatever it finds.
   "$apidiff" -m -incompatible "$work/old" "$work/new" >"$work/report" 2>"$work/log" || { cat "$work/log" >&2; exit 2; }
+  # No user can name a type under internal/, so its package may move to another folder there.
+  sed -E -i "s#$module/internal/([a-z]+/)*##g; /: changed from (.*) to \1\$/d" "$work/report"
+  # The examples are to be copied, not imported.
   if grep -Ev '^- (\./|package [^ ]*/)examples/' "$work/report"; then
     echo "$module: these changes break users of ${base:0:12}; keep the old names beside the new" >&2
     status=1
