@@ -215,6 +215,9 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 		for _, recipe := range recipes {
 			var want v1alpha1.ConcurrencyPolicy
 			Expect(yaml.UnmarshalStrict([]byte(recipe[1]), &want)).To(Succeed())
+			if strings.HasPrefix(recipe[2], "resume") {
+				applyPolicy(ctx, "freeze", "target: {group: storage.example.com, kind: Bucket, objects: {namespaces: [shop]}}, paused: true")
+			}
 			session := run(ctx, strings.NewReplacer("'", "", "\\\n", "").Replace(recipe[2])+" --dry-run -o yaml")
 			Expect(session).To(gexec.Exit(0))
 			var got v1alpha1.ConcurrencyPolicyList
