@@ -21,7 +21,7 @@ help: ## List these targets.
 ##@ Try
 
 # The demo and several suites build the two operators themselves. On a cold cache, that would come out
-# of the demo's minute, and the suites would all do the same work at once.
+# of the demo's time, and the suites would all do the same work at once.
 .PHONY: warm-cache
 warm-cache:
 	@echo "Building; the first time takes a few minutes"
@@ -32,7 +32,7 @@ bin/demo: warm-cache
 	@$(LIKE_IMAGE) go build -o $@ ./hack/demo
 
 .PHONY: demo
-demo: bin/demo ## Watch policies resize a running operator, on a local control plane. Takes a minute.
+demo: bin/demo ## Watch policies resize a running operator, on a local control plane. Takes under two minutes.
 	@$(WITH_CONTROL_PLANE) exec bin/demo
 
 .PHONY: playground

@@ -57,6 +57,19 @@ func processes(g Gomega) string {
 	return string(list)
 }
 
+// numbers returns, for each match of a pattern, the numbers in its groups.
+func numbers(text, pattern string) (all [][]int) {
+	for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
+		var groups []int
+		for _, digits := range match[1:] {
+			number, _ := strconv.Atoi(digits)
+			groups = append(groups, number)
+		}
+		all = append(all, groups)
+	}
+	return all
+}
+
 func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "demo.svg")
 	g, session := launch(t, "--picture="+file)
@@ -65,19 +78,30 @@ func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 	output := string(session.Out.Contents())
 	g.Expect(output).NotTo(ContainSubstring("\x1b"))
 	g.Expect(output).To(MatchRegexp(`reconciles +[01], limit 1 .* waiting +[1-9]`))
-	// The steps are timed, so on a busy machine a limit may go unreached. The playground's test waits for that.
-	g.Expect(output).To(MatchRegexp("a peak of [1-8] reconciles under a limit of 8"))
-	g.Expect(output).To(ContainSubstring("300 buckets in 300 calls"))
+	peaks := numbers(output, `a peak of (\d+) .* under a limit of (\d+)`)
+	g.Expect(peaks).To(HaveLen(len(steps)))
+	for _, peak := range peaks {
+		// After a cut, a busy machine may deliver calls late that started under the higher limit.
+		if wasCut := peak[1] == 4 || peak[1] == 10; wasCut {
+			g.Expect(peak[0]).To(BeNumerically(">=", peak[1]))
+		} else {
+			g.Expect(peak[0]).To(Equal(peak[1]))
+		}
+	}
+	made := numbers(output, `made (\d+) buckets in (\d+) calls`)[0]
+	g.Expect(made[0]).To(And(BeNumerically(">=", tourBuckets), Equal(made[1])))
 	g.Expect(output).To(MatchRegexp(`(?m)^buckets .* True +Enforced`))
 	g.Expect(output).To(MatchRegexp(`(?i)did you mean .?Bucket`))
 
-	var reconciles []int
-	for _, match := range regexp.MustCompile(`Edits: 20. Reconciles: (\d+)`).FindAllStringSubmatch(output, -1) {
-		count, _ := strconv.Atoi(match[1])
-		reconciles = append(reconciles, count)
+	bursts := numbers(output, `Edits: 20. Reconciles: (\d+)`)
+	g.Expect(bursts).To(HaveLen(2))
+	g.Expect(bursts[1][0]).To(BeNumerically("<", bursts[0][0]))
+
+	found := numbers(output, `The limit stays near (\d+), and the capacity is (\d+)`)
+	g.Expect(found).To(HaveLen(len(capacities)))
+	for _, f := range found {
+		g.Expect(f[0]).To(BeNumerically("~", f[1], f[1]/2))
 	}
-	g.Expect(reconciles).To(HaveLen(2))
-	g.Expect(reconciles[1]).To(BeNumerically("<", reconciles[0]))
 
 	svg, err := os.ReadFile(file)
 	g.Expect(err).NotTo(HaveOccurred())
@@ -85,7 +109,7 @@ func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 		Limits []string `xml:"g>text"`
 	}
 	g.Expect(xml.Unmarshal(svg, &drawn)).To(Succeed())
-	g.Expect(drawn.Limits).To(Equal([]string{"1", "8", "32", "4", "5", "40", "10", "60"}))
+	g.Expect(drawn.Limits).To(Equal([]string{"1", "8", "32", "4", "5", "40", "10", "60", "capacity 12", "capacity 32", "capacity 6"}))
 }
 
 func TestThePlaygroundFollowsTheUsersPolicyUntilCtrlC(t *testing.T) {

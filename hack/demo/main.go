@@ -50,9 +50,9 @@ func run(ctx context.Context, out *screen, playground bool, picture string) (err
 	if playground {
 		return s.playground(ctx)
 	}
-	samples, err := s.tour(ctx)
+	resizing, tuning, err := s.tour(ctx)
 	if err != nil || picture == "" {
 		return err
 	}
-	return os.WriteFile(picture, draw(samples), 0o644)
+	return os.WriteFile(picture, draw(resizing, tuning), 0o644)
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/testrig/simcloud"
@@ -19,6 +20,8 @@ type sample struct {
 	at                time.Duration
 	reconciles, async gauge
 	waiting, total    int
+	// capacity is how many reads the cloud serves at once, or 0 for any number.
+	capacity int
 }
 
 var (
@@ -47,6 +50,34 @@ func (s *stage) meter(ctx context.Context, record func(sample)) (stop func()) {
 	}
 }
 
+// record plays a scene under the meter, and returns its readings.
+func (s *stage) record(ctx context.Context, scene func(context.Context, *recording) error) ([]sample, error) {
+	var r recording
+	stop := s.meter(ctx, r.add)
+	err := scene(ctx, &r)
+	stop()
+	return r.samples, err
+}
+
+// recording gathers readings while a scene looks at them.
+type recording struct {
+	mu      sync.Mutex
+	samples []sample
+}
+
+func (r *recording) add(reading sample) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.samples = append(r.samples, reading)
+}
+
+// last returns up to count of the latest readings.
+func (r *recording) last(count int) []sample {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.samples[max(len(r.samples)-count, 0):]
+}
+
 func (s *stage) read(ctx context.Context) (sample, error) {
 	// The cloud comes first, so that work under a raised limit is never shown beside the old one.
 	reads, writes := s.cloud.Stats(simcloud.Sync).InFlight, s.cloud.Stats(simcloud.Async).InFlight
@@ -57,6 +88,7 @@ func (s *stage) read(ctx context.Context) (sample, error) {
 		async:      gauge{writes, valueOf(asyncLimit, metrics)},
 		waiting:    max(behind-writes, 0),
 		total:      total,
+		capacity:   int(s.capacity.Load()),
 	}, err
 }
 

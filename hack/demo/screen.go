@@ -65,6 +65,7 @@ func (s *screen) hideBars() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.writeLocked("", "")
+	s.nextLine = 0
 }
 
 // writeLocked replaces the bars on the terminal with the text and new bars.

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
@@ -34,6 +36,8 @@ type stage struct {
 
 	mu     sync.Mutex
 	wanted map[string]int64 // each bucket's latest generation
+	// capacity is how many reads the cloud serves at once, or 0 for any number.
+	capacity atomic.Int64
 }
 
 // startStage leaves nothing running if it fails. Otherwise the caller must call stop.
@@ -47,7 +51,7 @@ func startStage(ctx context.Context, out *screen) (*stage, error) {
 	s.cloud.SetLatency(simcloud.Async, slowWrite)
 	if _, err = running.StartOperator(ctx); err == nil {
 		s.example, err = running.StartExample(ctx, stack.Example{
-			Name: "the example", CloudURL: s.cloud.URL("buckets"), Args: []string{"--debug-page"},
+			Name: "the example", CloudURL: s.cloud.URL("buckets"), Args: []string{"--debug-page", "--poll-interval=1h"},
 		})
 	}
 	if err != nil {
@@ -82,8 +86,9 @@ func bucket(name string) *storagev1.Bucket {
 }
 
 func (s *stage) createBuckets(ctx context.Context, count int) error {
+	_, first := s.behind()
 	for i := range count {
-		created := bucket(bucketName(i))
+		created := bucket(bucketName(first + i))
 		if err := s.stack.Client.Create(ctx, created); err != nil {
 			return err
 		}
@@ -117,6 +122,15 @@ func (s *stage) behind() (behind, total int) {
 		}
 	}
 	return behind, len(s.wanted)
+}
+
+// waitFor returns once something is true, or with an error that names it.
+func (s *stage) waitFor(ctx context.Context, what string, done func() bool) error {
+	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) { return done(), nil })
+	if err != nil {
+		return fmt.Errorf("waiting for %s: %w; the example's log:\n%s", what, err, s.example.Log())
+	}
+	return nil
 }
 
 func sleep(ctx context.Context, duration time.Duration) error {

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
-
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 )
 
@@ -41,21 +39,18 @@ var steps = []step{
 	{"Raise it to finish", 4, 60, 0, simcloud.Async},
 }
 
-// tour plays the demo, and returns the readings taken while the limits changed.
-func (s *stage) tour(ctx context.Context) ([]sample, error) {
-	var samples []sample
-	stopMeter := s.meter(ctx, func(reading sample) { samples = append(samples, reading) })
-	err := s.resize(ctx)
-	stopMeter()
-	if err != nil {
-		return nil, err
+// tour plays the demo, and returns the readings of its first scene and its last.
+func (s *stage) tour(ctx context.Context) (resizing, tuning []sample, err error) {
+	if resizing, err = s.record(ctx, s.resize); err != nil {
+		return nil, nil, err
 	}
 	for _, scene := range []func(context.Context) error{s.showStatus, s.refuseTypo, s.debounce} {
 		if err := scene(ctx); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return samples, nil
+	tuning, err = s.record(ctx, s.findCapacity)
+	return resizing, tuning, err
 }
 
 // apply sets the policy's settings, and returns once they are in force.
@@ -67,7 +62,7 @@ func (s *stage) apply(ctx context.Context, settings string) error {
 	return err
 }
 
-func (s *stage) resize(ctx context.Context) error {
+func (s *stage) resize(ctx context.Context, _ *recording) error {
 	s.out.heading(fmt.Sprintf("%d buckets arrive. With no policy the code's value holds: one reconcile at a time", tourBuckets))
 	if err := errors.Join(s.createBuckets(ctx, tourBuckets), sleep(ctx, time.Second)); err != nil {
 		return err
@@ -77,14 +72,15 @@ func (s *stage) resize(ctx context.Context) error {
 			return err
 		}
 	}
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) {
-		behind, _ := s.behind()
-		return behind == 0, nil
+	var behind, total int
+	err := s.waitFor(ctx, "the last bucket", func() bool {
+		behind, total = s.behind()
+		return behind == 0
 	})
 	if err != nil {
-		return fmt.Errorf("waiting for the last bucket: %w; the example's log:\n%s", err, s.example.Log())
+		return err
 	}
-	s.out.say("The cloud made %d buckets in %d calls.", tourBuckets, s.cloud.Stats(simcloud.Async).Started)
+	s.out.say("The cloud made %d buckets in %d calls.", total, s.cloud.Stats(simcloud.Async).Started)
 	return sleep(ctx, time.Second)
 }
 
@@ -106,8 +102,24 @@ func (s *stage) play(ctx context.Context, step step) error {
 	if step.work == simcloud.Async {
 		name, limit = "async calls", step.async
 	}
+	if s.cloud.Stats(step.work).Peak < limit {
+		if err := s.fill(ctx, step.work, limit); err != nil {
+			return err
+		}
+	}
 	s.out.say("The cloud saw a peak of %d %s under a limit of %d.", s.cloud.Stats(step.work).Peak, name, limit)
 	return nil
+}
+
+// fill reaches a limit on a machine that is too busy to reach it in a step's time, or has used up the buckets.
+func (s *stage) fill(ctx context.Context, work simcloud.Work, limit int) error {
+	s.out.say("This machine is slow, so the cloud holds its answers while %d more buckets arrive.", limit)
+	s.cloud.Hold(work)
+	defer s.cloud.Release(work)
+	if err := s.createBuckets(ctx, limit); err != nil {
+		return err
+	}
+	return s.waitFor(ctx, fmt.Sprintf("%d calls at once", limit), func() bool { return s.cloud.Stats(work).Peak >= limit })
 }
 
 func (s *stage) showStatus(ctx context.Context) error {
@@ -144,9 +156,7 @@ func (s *stage) burst(ctx context.Context, name string) error {
 			return err
 		}
 	}
-	err := wait.PollUntilContextTimeout(ctx, pollInterval, patience, true, func(context.Context) (bool, error) {
-		return reconciles() > 0, nil
-	})
+	err := s.waitFor(ctx, "a reconcile", func() bool { return reconciles() > 0 })
 	if err := errors.Join(err, sleep(ctx, quietPeriod)); err != nil {
 		return err
 	}

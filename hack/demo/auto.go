@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/testrig/simcloud"
+)
+
+const (
+	quickRead = 150 * time.Millisecond
+	// steadyReadings is how many readings the limit must stay near the capacity for.
+	steadyReadings = 40
+)
+
+// capacities are how many reads the cloud serves at once, one after the other.
+var capacities = []int{12, 32, 6}
+
+// findCapacity shows autoConcurrency against a cloud that only gets slower when it is overloaded.
+func (s *stage) findCapacity(ctx context.Context, r *recording) error {
+	s.out.heading("No number to guess: the cloud has a capacity that nobody is told, and autoConcurrency looks for it")
+	s.out.say("Reads beyond it wait their turn, and none fails. The policy also has every bucket polled, to make a backlog.")
+	s.cloud.SetLatency(simcloud.Sync, quickRead)
+	for i, capacity := range capacities {
+		s.cloud.SetWorkers(simcloud.Sync, capacity)
+		s.capacity.Store(int64(capacity))
+		if i > 0 {
+			s.out.heading("The capacity moves, and the policy stays as it is")
+		} else if err := s.apply(ctx, "autoConcurrency: {max: 64}, polling: {interval: 100ms}"); err != nil {
+			return err
+		}
+		var limit int
+		err := s.waitFor(ctx, fmt.Sprintf("the limit to settle near %d", capacity), func() (settled bool) {
+			limit, settled = settledLimit(r.last(steadyReadings), capacity)
+			return settled
+		})
+		if err != nil {
+			return err
+		}
+		s.out.say("The limit stays near %d, and the capacity is %d.", limit, capacity)
+	}
+	return nil
+}
+
+// settledLimit returns the median limit, and whether most readings are near the capacity. The rest may be trials.
+func settledLimit(readings []sample, capacity int) (median int, settled bool) {
+	var limits []int
+	for _, reading := range readings {
+		if limit := reading.reconciles.limit; reading.capacity == capacity && 10*limit >= 9*capacity && 2*limit <= 3*capacity {
+			limits = append(limits, limit)
+		}
+	}
+	if len(limits) < steadyReadings*3/4 {
+		return 0, false
+	}
+	slices.Sort(limits)
+	return limits[len(limits)/2], true
+}
