@@ -218,7 +218,7 @@ func (c *Claimant) isUrgent(now time.Time, budgets *v1alpha1.ClusterBudgets, all
 		needsMore := claim.Wanted > allowed && sent.Wanted <= allowed
 		needsLess := 10*claim.Wanted < 9*min(sent.Wanted, max(allowed, 1)) && now.Sub(c.sentAt) >= minReleaseInterval
 		// It gets no share until it has shown that it reads its status.
-		answersFirst := claim.Wanted > 0 && claim.Held == 0 && budgets.Acknowledged != c.sent.Acknowledged
-		return frees || answersFirst || needsMore || needsLess || claim.State != sent.State
+		awaitsShare := claim.Wanted > 0 && claim.Held == 0 && budgets.Acknowledged != c.sent.Acknowledged
+		return frees || awaitsShare || needsMore || needsLess || claim.State != sent.State
 	})
 }
