@@ -113,6 +113,24 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 		kubectl(ctx, "delete", "cpolicy", "--all")
 	})
 
+	It("differ on a policy with objects: the released one skips it, and the status says so", func(ctx context.Context) {
+		apply(ctx, "freeze", "objects: {names: [frozen]}", "paused: true")
+		awaitReason(ctx, "freeze", v1alpha1.ReasonUnsupported, fmt.Sprintf("Operator %q", oldLibrary), "skipped", "spec.target.objects")
+		// One that starts under the policy has no earlier limits to fall back on.
+		Expect(examples[oldLibrary].Stop()).To(Succeed())
+		Expect(examples[oldLibrary].Start(ctx)).To(Succeed())
+		Eventually(ctx, reports).Should(And(
+			HaveKeyWithValue(oldLibrary, And(HaveField("Spec.SkippedPolicies", HaveLen(1)), HaveField("Spec.Policies", BeEmpty()))),
+			HaveKeyWithValue(newLibrary, HaveField("Spec.Policies", HaveLen(1))),
+		))
+
+		createBuckets(ctx, "frozen", "other")
+		Eventually(ctx, unready).Should(ConsistOf(newLibrary + "/frozen"))
+		Consistently(ctx, unready).Should(ConsistOf(newLibrary + "/frozen"))
+		kubectl(ctx, "delete", "cpolicy", "--all")
+		finishWork(ctx)
+	})
+
 	It("have the status name the released one for each policy with newer fields", func(ctx context.Context) {
 		fixtures := newFixtures()
 		Expect(fixtures).NotTo(BeEmpty())
