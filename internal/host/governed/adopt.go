@@ -108,13 +108,18 @@ func (a *Adopted) logFor(request *reconcile.Request) logr.Logger {
 }
 
 func (a *Adopted) noteLateSource(src source.Source) {
-	if a.noteSource(src) {
-		a.listening.Store(false)
-		a.agent.Refresh()
-		// Finding the informer can take a request to the API server, which Watch does not wait for.
-		go a.cachesSynced()
+	if !a.noteSource(src) {
+		a.release()
+		return
 	}
-	a.release()
+	a.listening.Store(false)
+	a.agent.Refresh()
+	// Finding the informer can take a request to the API server, which Watch must not wait for. The
+	// keys do wait, because their labels may decide whether they start.
+	go func() {
+		a.cachesSynced()
+		a.release()
+	}()
 }
 
 // sourceListener is a logr.LogSink that passes every line on, and tells of the sources in them.

@@ -211,3 +211,30 @@ func TestARevisionChangesWithTheSpecADeletionOrANewObjectAndNothingElse(t *testi
 	}).NotTo(ContainElement(BeElementOf(first, uint32(0))))
 	g.Expect(revision(func(pod *corev1.Pod) { pod.Generation = 0 })).To(BeZero(), "any event counts where there is no generation")
 }
+
+// slowCache takes a moment to give an informer to a caller that does not wait for its sync.
+type slowCache struct{ cache.Cache }
+
+func (c slowCache) GetInformer(ctx context.Context, object client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	if len(opts) > 0 {
+		time.Sleep(firstSourceWait / 2)
+	}
+	return c.Cache.GetInformer(ctx, object, opts...)
+}
+
+func TestTheFirstKeyOfALateWatchStartsOnlyOnceItsObjectCanBeRead(t *testing.T) {
+	withRig(t, cache.Options{}, func(r *rig) {
+		close(r.listed)
+		r.watch(&corev1.Pod{})
+		contexts := make(chan context.Context, 1)
+		c, adopted := r.adopt(1, controller.Options{Reconciler: keeping(contexts)})
+		r.Expect(r.Add(c)).To(Succeed())
+		pass(0)
+		began := time.Now()
+		r.Expect(c.Watch(source.Kind[client.Object](slowCache{r.GetCache()}, &corev1.Pod{}, &handler.EnqueueRequestForObject{}))).To(Succeed())
+		r.Expect(time.Since(began)).To(BeZero())
+		<-contexts
+		r.Expect(time.Since(began)).To(Equal(firstSourceWait / 2))
+		r.expectObject(adopted.objects.Load(), web, "web")
+	})
+}
