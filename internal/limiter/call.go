@@ -128,19 +128,15 @@ func (q *Queue[K]) startCall(e *entry[K], attempt *outcomes.Call) *runningCall[K
 	return c
 }
 
-// setDeadline applies CallTimeout to a call, unless its context has ended.
+// setDeadline applies CallTimeout to a call, as far as its context allows.
 func (q *Queue[K]) setDeadline(c *runningCall[K]) {
-	if c.ctx != nil && c.ctx.Err() != nil {
-		return
+	deadline, asTime := clock.Never, time.Time{}
+	if q.limits.CallTimeout > 0 {
+		deadline = c.startedAt.Add(q.limits.CallTimeout)
+		asTime = q.scheduler.timeOf(deadline)
 	}
-	var deadline *time.Time
-	if c.deadline = clock.Never; q.limits.CallTimeout > 0 {
-		c.deadline = c.startedAt.Add(q.limits.CallTimeout)
-		deadline = new(time.Time)
-		*deadline = q.scheduler.timeOf(c.deadline)
-	}
-	if c.ctx != nil {
-		c.ctx.setDeadline(deadline)
+	if c.ctx == nil || c.ctx.moveDeadline(asTime) {
+		c.deadline = deadline
 	}
 }
 

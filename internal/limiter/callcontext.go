@@ -2,7 +2,7 @@ package limiter
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 )
 
@@ -13,9 +13,16 @@ type callContext struct {
 	context.Context
 
 	// ended has the error as its cause. Value does not lead to it, so derived contexts ask Err.
-	ended    context.Context
-	end      context.CancelCauseFunc
-	deadline atomic.Pointer[time.Time]
+	ended context.Context
+	end   context.CancelCauseFunc
+
+	// mu guards the fields below.
+	mu sync.Mutex
+	// deadline is zero for none.
+	deadline time.Time
+	// promised is true once someone has read a deadline. It may then only come closer, because a derived
+	// context with a later one sets no timer of its own.
+	promised bool
 	timer    *time.Timer
 }
 
@@ -29,26 +36,34 @@ func (c *callContext) Done() <-chan struct{} { return c.ended.Done() }
 func (c *callContext) Err() error            { return context.Cause(c.ended) }
 
 func (c *callContext) Deadline() (time.Time, bool) {
-	if deadline := c.deadline.Load(); deadline != nil {
-		return *deadline, true
-	}
-	return time.Time{}, false
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.promised = !c.deadline.IsZero()
+	return c.deadline, c.promised
 }
 
-// setDeadline takes nil for none. Like cancel, it needs the scheduler's lock.
-func (c *callContext) setDeadline(deadline *time.Time) {
-	c.stopTimer()
-	if c.deadline.Store(deadline); deadline != nil {
-		c.timer = time.AfterFunc(time.Until(*deadline), func() { c.end(context.DeadlineExceeded) })
+// moveDeadline takes the zero time for none. It returns false if it is too late for that change.
+func (c *callContext) moveDeadline(deadline time.Time) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.Err() != nil || (c.promised && (deadline.IsZero() || deadline.After(c.deadline))) {
+		return false
 	}
+	c.stopTimerLocked()
+	if c.deadline = deadline; !deadline.IsZero() {
+		c.timer = time.AfterFunc(time.Until(deadline), func() { c.end(context.DeadlineExceeded) })
+	}
+	return true
 }
 
 func (c *callContext) cancel() {
-	c.stopTimer()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stopTimerLocked()
 	c.end(context.Canceled)
 }
 
-func (c *callContext) stopTimer() {
+func (c *callContext) stopTimerLocked() {
 	if c.timer != nil {
 		c.timer.Stop()
 	}

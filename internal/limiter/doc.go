@@ -59,7 +59,9 @@
 //	                               it makes its call, or ends without asking
 //
 // A slot is reserved only as the reconcile starts. So whatever holds a parked key back, be it a rate,
-// a pause or busy workers, the slot goes to a key that can use it.
+// a pause or busy workers, the slot goes to a key that can use it. A key that always runs would never
+// get one, so after nine refused reconciles back to back it stays parked, and starts only with its
+// slot or after a minute (restUntil).
 //
 // # Adding a setting
 //

@@ -124,8 +124,8 @@ func (q *Queue[K]) moveToGroup(e *entry[K], key slots.GroupKey) {
 	}
 	e.group = q.slots.Join(key)
 	for r, held := range e.held() {
-		from.Hold(slots.Resource(r), -held)
-		e.group.Hold(slots.Resource(r), held)
+		from.AddHeld(slots.Resource(r), -held)
+		e.group.AddHeld(slots.Resource(r), held)
 	}
 	e.item.Remove()
 	if e.async != nil {

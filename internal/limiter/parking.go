@@ -110,7 +110,7 @@ func (q *Queue[K]) reserve(e *entry[K]) {
 func (q *Queue[K]) setParking(e *entry[K], state parking) {
 	if e.async.parking == reserved {
 		q.counts.reserved--
-		e.group.Hold(slots.Calls, -1)
+		e.group.AddHeld(slots.Calls, -1)
 	}
 	e.async.parking = state
 }
@@ -119,7 +119,7 @@ func (q *Queue[K]) setParking(e *entry[K], state parking) {
 // place the key again, and what it is counted under.
 func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason) (clock.Instant, Reason) {
 	a := e.async
-	if a.parking == parkedUntilDue && e.isDue() {
+	if a.parking == parkedUntilDue && (e.isDue() || a.restUntil != 0) {
 		a.parking = parked
 	}
 	if a.parking != parked || e.worker != nil {
@@ -140,7 +140,9 @@ func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason
 // endAsyncReconcile decides, when a reconcile ends, what becomes of its outcomes and its key's place.
 func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
 	a, now := e.async, q.scheduler.now
-	comesBack := e.request != notRequested && (result.Failed || result.Requeue || result.RequeueAfter > 0)
+	// A poll is not the next step of the work that wanted a slot.
+	nextStep := result.RequeueAfter > 0 && !q.limits.Polling.covers(result.RequeueAfter)
+	comesBack := e.request != notRequested && (result.Failed || result.Requeue || nextStep)
 	if a.calls.EndReconcile(!result.Failed && !result.Requeue, result.Failure.Conflict, now) {
 		q.requestNow(e)
 	}

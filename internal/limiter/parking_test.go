@@ -389,3 +389,37 @@ func TestAParkedKeyCanStartAtNoCostInABudgetsTokens(t *testing.T) {
 		})
 	}
 }
+
+func TestAKeyThatFailsAndRunsBackToBackTakesAFreeSlot(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		r := newRig(t, capped(2, 1), func(r *rig, key string) ending {
+			if r.call(key, 2*second, nil) != outcomes.Waiting {
+				return ending{}
+			}
+			r.Add(key)
+			time.Sleep(10 * ms)
+			return ending{err: failed{}}
+		})
+		r.Add("first")
+		pass(0)
+		r.Add("restless")
+		pass(time.Hour)
+		g.Expect(r.callTimesOf("restless")).To(Equal(seconds(2)))
+	})
+}
+
+func TestAParkedKeyThatOnlyPollsGivesUpItsPlace(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		limits := polling(0, 0)
+		limits.MaxCalls = 1
+		r := newRig(t, limits, func(r *rig, key string) ending {
+			if len(r.timesOf(key)) == 1 {
+				r.call(key, second, nil)
+			}
+			return ending{after: 30 * second}
+		})
+		r.addMany("key", 2)
+		pass(time.Hour)
+		g.Expect(r.Load().CallStarts).To(BeEquivalentTo(2), "one call, and one slot that went unused")
+	})
+}

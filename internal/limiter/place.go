@@ -148,7 +148,7 @@ func (q *Queue[K]) spendDelay(e *entry[K]) {
 
 // setPhase is for a key whose next start is at that time.
 func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
-	wasDue, isDue := e.isDue(), nextStart <= q.scheduler.now
+	was, wasDue, isDue := e.phase, e.isDue(), nextStart <= q.scheduler.now
 	switch {
 	case e.worker != nil && isDue:
 		e.phase = runningAndDue
@@ -174,7 +174,7 @@ func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
 		e.item.Remove()
 		return
 	}
-	if !e.item.Waits() && (e.request == notRequested || q.config.FIFO) {
+	if was != due && (e.request == notRequested || q.config.FIFO) {
 		e.item.Ticket = q.nextTicket()
 	}
 	priority := min(e.priority, slots.Urgent-1)

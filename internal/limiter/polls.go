@@ -12,9 +12,9 @@ const pollPriority = -101
 
 // Polling says which of a reconciler's RequeueAfters are polls, and what becomes of them.
 type Polling struct {
-	// Threshold is the shortest RequeueAfter that is a poll. Without Enabled, polls are only counted.
+	// Threshold is the shortest RequeueAfter that is a poll. With zero, none is.
 	Threshold time.Duration
-	// Enabled ranks polls below events.
+	// Enabled ranks polls below events, and applies the fields below.
 	Enabled bool
 	// Interval, if set, replaces a poll's delay.
 	Interval time.Duration
@@ -33,9 +33,14 @@ type requeue struct {
 	hasPriority bool
 }
 
+// covers reports whether a RequeueAfter is a poll.
+func (p *Polling) covers(after time.Duration) bool {
+	return p.Threshold > 0 && after >= p.Threshold
+}
+
 func (p *Polling) end(r *requeue) clock.Instant {
 	delay := r.after
-	if p.Enabled && delay >= p.Threshold {
+	if p.Enabled && p.covers(delay) {
 		if p.Interval > 0 {
 			delay = p.Interval
 		}
@@ -56,7 +61,7 @@ func (q *Queue[K]) noteRequeue(e *entry[K], result *Result) {
 
 // isPoll reports whether a poll is the only reason for the key to start.
 func (q *Queue[K]) isPoll(e *entry[K]) bool {
-	return e.request == requeueIsDue && e.timing.requeue.after >= q.limits.Polling.Threshold
+	return e.request == requeueIsDue && q.limits.Polling.covers(e.timing.requeue.after)
 }
 
 // ranksAsPoll reports whether the key is to wait behind events.

@@ -49,13 +49,15 @@ func TestARequeueUnderTheThresholdAndADelayedEventAreNoPolls(t *testing.T) {
 }
 
 func TestAnEditGoesAheadOfPollsThatAreAlwaysDue(t *testing.T) {
+	onlyCounting := polling(0, 0)
+	onlyCounting.Polling.Enabled = false
 	for name, c := range map[string]struct {
 		limits   Limits
 		priority *int
 		fifo     bool
 		ahead    int
 	}{
-		"without polling":          {limits: concurrency(1), ahead: 128},
+		"without polling":          {limits: onlyCounting, ahead: 128},
 		"under polling":            {limits: polling(0, 0)},
 		"on client-go's queue":     {limits: polling(0, 0), fifo: true},
 		"with the code's priority": {limits: polling(0, 0), priority: ptr.To(0), ahead: 128},

@@ -96,7 +96,8 @@ func NewQueue[K comparable](s *Scheduler, config Config[K]) *Queue[K] {
 	return q
 }
 
-// unlock ends an operation that may have changed which keys wait, or which workers are idle.
+// unlock ends an operation that may have changed which keys wait, or which workers are idle. One
+// that only reads ends with the scheduler's unlock.
 func (q *Queue[K]) unlock() {
 	q.offerWorkers()
 	q.scheduler.unlock()

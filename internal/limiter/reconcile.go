@@ -128,7 +128,7 @@ func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}
 	e.worker = nil
-	e.group.Hold(slots.Reconciles, -1)
+	e.group.AddHeld(slots.Reconciles, -1)
 	if e.async != nil {
 		q.endAsyncReconcile(e, w.result)
 	}

@@ -127,3 +127,21 @@ func TestACallsTimeoutCanChangeWhileItRuns(t *testing.T) {
 		})
 	}
 }
+
+func TestADeadlineThatACallHasReadIsNotPutOff(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		contexts := make(chan context.Context, 1)
+		r := newRig(t, Limits{CallTimeout: time.Minute}, func(r *rig, key string) ending {
+			_, ctx, _ := r.Call(t.Context(), key, object(key), "call")
+			contexts <- ctx
+			return ending{}
+		})
+		r.Add("key")
+		// This sets no timer, because it counts on the earlier deadline.
+		own, cancel := context.WithTimeout(<-contexts, 2*time.Minute)
+		defer cancel()
+		r.set(Limits{})
+		pass(time.Minute)
+		g.Expect(own.Err()).To(MatchError(context.DeadlineExceeded))
+	})
+}

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -93,5 +94,36 @@ func TestNothingStartsWhileAQueueIsSuspended(t *testing.T) {
 		resume()
 		pass(0)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(1)))
+	})
+}
+
+func TestRegroupingKeepsTheOrderOfAFIFOQueue(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		r := newRig(t, Limits{Paused: true}, takes(0), func(c *Config[string]) { c.FIFO = true })
+		var keys []string
+		for i := range 50 {
+			keys = append(keys, fmt.Sprint("key", i))
+			r.Add(keys[i])
+		}
+		r.SetInspector(selecting("key", &slots.Selection{}))
+		r.set(concurrency(1))
+		pass(0)
+		g.Expect(r.order()).To(Equal(keys))
+	})
+}
+
+func TestAKeyThatIsTakenOverStaysPaused(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		named := func(c *Config[string]) { c.Name = "restarted" }
+		old := newRig(t, Limits{}, callsFor(time.Minute), named)
+		old.Add("key")
+		pass(0)
+		next := newRigOn(t, old.scheduler, Limits{}, callsFor(time.Minute), named)
+		for _, r := range []*rig{old, next} {
+			r.SetInspector(selecting("key", &slots.Selection{PausedBy: "freeze"}))
+		}
+		old.ShutDown()
+		pass(time.Hour)
+		g.Expect(next.Load().PausedBy).To(HaveKeyWithValue("freeze", 1))
 	})
 }

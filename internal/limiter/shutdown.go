@@ -124,7 +124,12 @@ func (q *Queue[K]) takeOverCalls() {
 func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 	a, to := from.async, q.entries.Get(from.key)
 	if to == nil {
-		to = q.newEntry(from.key, slots.GroupKey{Tenant: from.group.Tenant})
+		// The old facts serve until the key is next inspected.
+		var group slots.GroupKey
+		if *q.inspector.Load() != nil {
+			group = from.group.GroupKey
+		}
+		to = q.newEntry(from.key, group)
 	} else if to.async != nil {
 		// Both controllers ran at the same time, and each has made its own calls.
 		return
@@ -141,8 +146,8 @@ func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 		q.calls.Put(c.Call, c)
 		q.setDeadline(c)
 	}
-	from.group.Hold(slots.Calls, -a.running.Len())
-	to.group.Hold(slots.Calls, a.running.Len())
+	from.group.AddHeld(slots.Calls, -a.running.Len())
+	to.group.AddHeld(slots.Calls, a.running.Len())
 	old.detachAsyncState(from)
 	q.attachAsyncState(to, a)
 	old.place(from)

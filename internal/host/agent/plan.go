@@ -110,7 +110,7 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 // pollingOf gives a threshold even for nil, so that polls are counted before anyone sets polling.
 func pollingOf(polling *v1alpha1.Polling) limiter.Polling {
 	interval, jitterPercent, threshold := policy.PollingOf(cmp.Or(polling, &v1alpha1.Polling{}))
-	return limiter.Polling{Enabled: polling != nil, Interval: interval, Jitter: float64(jitterPercent) / 100, Threshold: threshold}
+	return limiter.Polling{Enabled: polling != nil, Interval: interval, Jitter: float64(jitterPercent) / 100, Threshold: max(threshold, 1)}
 }
 
 func capacityOf(resolved *v1alpha1.Limits) slots.Capacity {

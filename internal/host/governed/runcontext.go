@@ -2,13 +2,15 @@ package governed
 
 import (
 	"context"
-	"time"
 
 	"github.com/sluice/sluice/internal/host/apimeter"
 )
 
 // These methods make a run the context of its reconcile. It takes on a timeout only once the
 // reconciler looks at it, so that a reconcile which never waits pays nothing.
+//
+// Deadline stays the parent's. The timeout can be raised or lifted, and a derived context that had
+// counted on it would then have lost its own.
 
 func (r *run[K]) Done() <-chan struct{} {
 	if c := r.ensureCancellable(); c != nil {
@@ -26,16 +28,6 @@ func (r *run[K]) Err() error {
 	default:
 		return c.Err()
 	}
-}
-
-func (r *run[K]) Deadline() (time.Time, bool) {
-	own, hasOwn := r.Context.Deadline()
-	if c := r.ensureCancellable(); c != nil && r.underWay() {
-		if deadline, ok := r.controller.timeouts.deadline(c); ok && (!hasOwn || deadline.Before(own)) {
-			return deadline, true
-		}
-	}
-	return own, hasOwn
 }
 
 func (r *run[K]) Value(key any) any {

@@ -90,25 +90,13 @@ func (t *timeouts) release(c *cancellable) (timedOut bool) {
 	return c.timedOut()
 }
 
-// deadline returns false if there is no timeout, or no reconcile has the context.
-func (t *timeouts) deadline(c *cancellable) (time.Time, bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.deadlineLocked(c)
-}
-
-func (t *timeouts) deadlineLocked(c *cancellable) (time.Time, bool) {
-	_, running := t.running[c]
-	return c.startedAt.Add(t.timeout), running && t.timeout > 0
-}
-
 func (t *timeouts) setTimerLocked(c *cancellable) {
 	if c.timer != nil {
 		c.timer.Stop()
 	}
-	deadline, ok := t.deadlineLocked(c)
-	switch {
-	case !ok:
+	_, running := t.running[c]
+	switch deadline := c.startedAt.Add(t.timeout); {
+	case !running || t.timeout == 0:
 	case !time.Now().Before(deadline):
 		c.cancel(errTimedOut)
 	default:

@@ -83,11 +83,10 @@ func TestTheShorterOfTheTimeoutAndTheCodesOwnHolds(t *testing.T) {
 			c := r.startTimed(1, 1, own, keeping(contexts))
 			c.timeouts.set(time.Minute)
 			ctx := <-contexts
-			deadline, _ := ctx.Deadline()
 			derived, cancel := context.WithCancel(ctx)
 			defer cancel()
 			<-derived.Done()
-			r.Expect([]time.Duration{time.Since(began), deadline.Sub(began)}).To(HaveEach(ends))
+			r.Expect(time.Since(began)).To(Equal(ends))
 			r.Expect(ctx.Err()).To(Equal(context.DeadlineExceeded))
 			r.Expect(errors.Is(context.Cause(derived), errTimedOut)).To(Equal(ends != own))
 		})
@@ -100,10 +99,13 @@ func TestATimeoutThatIsRaisedOrLiftedSparesAReconcileThatRuns(t *testing.T) {
 			contexts := make(chan context.Context, 10)
 			c := r.startTimed(1, 1, 0, keeping(contexts))
 			c.timeouts.set(time.Minute)
-			pass(time.Second)
+			ctx := <-contexts
+			own, cancel := context.WithTimeout(ctx, 2*time.Minute)
+			defer cancel()
 			c.timeouts.set(later)
 			pass(time.Hour)
-			r.Expect((<-contexts).Err()).To(Succeed())
+			r.Expect(ctx.Err()).To(Succeed())
+			r.Expect(own.Err()).To(MatchError(context.DeadlineExceeded), "a timeout in the reconciler still holds")
 		})
 	}
 }

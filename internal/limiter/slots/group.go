@@ -84,7 +84,7 @@ func (g *Group) budgets() []*budget {
 	q, selection := g.queue, cmp.Or(g.Selection, &Selection{})
 	budgets := make([]*budget, 0, 4)
 	if selection.PausedBy != "" {
-		budgets = append(budgets, &q.closed)
+		budgets = append(budgets, &q.selectionPause)
 	} else if !selection.Resumed {
 		budgets = append(budgets, &q.pause)
 	}
@@ -109,12 +109,12 @@ func (g *Group) budgets() []*budget {
 // Len returns the number of the group's items that wait for a resource.
 func (g *Group) Len(r Resource) int { return g.waiters[r].keys }
 
-// Hold changes the number of slots that the group holds, whether or not there is room. It releases
+// AddHeld changes the number of slots that the group holds, whether or not there is room. It releases
 // slots, and moves them between groups.
-func (g *Group) Hold(r Resource, slots int) {
+func (g *Group) AddHeld(r Resource, slots int) {
 	// The queue's gates open first, so a tenant cannot keep to itself a slot that others wait for.
-	g.queue.waiters[r].hold(slots)
-	g.waiters[r].hold(slots)
+	g.queue.waiters[r].addHeld(slots)
+	g.waiters[r].addHeld(slots)
 }
 
 func (g *Group) acquire(r Resource) {

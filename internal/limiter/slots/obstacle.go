@@ -21,14 +21,14 @@ const (
 func (g *Group) Obstacle(r Resource) (obstacle Obstacle, source string) {
 	q, gate := g.queue, g.closedGate(r)
 	if gate == nil {
-		gate = q.holdingGate()
+		gate = q.holdQueueGate()
 	}
 	switch {
 	case gate == nil:
 		return NoObstacle, ""
 	case gate.account.budget == &q.pause:
 		return Paused, ""
-	case gate.account.budget == &q.closed:
+	case gate.account.budget == &q.selectionPause:
 		return Paused, g.Selection.PausedBy
 	case g.throttled() || gate.account.budget == &q.throttle:
 		return Throttled, ""

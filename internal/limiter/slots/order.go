@@ -24,7 +24,7 @@ type level struct {
 // Urgent keys, and let an ordinary key go once that has been passed over too often.
 func (q *Queue) nextLane() *lane {
 	due := q.nextLevel(Reconciles)
-	if due != nil && q.holdingGate() != nil {
+	if due != nil && q.holdQueueGate() != nil {
 		due = q.levels[Reconciles].Get(Urgent)
 	}
 	parked := q.nextLevel(Calls)

@@ -30,8 +30,9 @@ type Queue struct {
 
 	// own has the queue's limits, and retries its rate for retries.
 	own, retries budget
-	// pause has no slots while the queue is paused, and closed never has any.
-	pause, closed budget
+	// pause has no slots while the queue is paused, and selectionPause, for keys that a Selection
+	// pauses, never has any.
+	pause, selectionPause budget
 	// throttle keeps the time until which each tenant is throttled.
 	throttle    budget
 	maxThrottle time.Duration
@@ -55,7 +56,7 @@ func (a *Allocator) NewQueue(owner any) *Queue {
 	q := &Queue{Owner: owner, allocator: a}
 	q.own.allocator, q.pause.allocator = a, a
 	q.retries = budget{allocator: a, queues: 1}
-	q.closed = budget{Budget: Budget{Capacity: noCapacity}, allocator: a}
+	q.selectionPause = budget{Budget: Budget{Capacity: noCapacity}, allocator: a}
 	q.throttle = budget{Budget: Budget{PerTenant: true}, allocator: a, queues: 1, throttleOf: q}
 	for r := range Resources {
 		q.waiters[r] = waiter{queue: q, resource: r}
@@ -153,9 +154,6 @@ func (q *Queue) markChanged() {
 // Len returns the number of items that wait for a resource.
 func (q *Queue) Len(r Resource) int { return q.waiters[r].keys }
 
-// Held returns the number of slots that are taken.
-func (q *Queue) Held(r Resource) int { return q.waiters[r].held }
-
 // Groups may be used while the queue changes, and may then leave out new groups.
 func (q *Queue) Groups() iter.Seq[*Group] { return q.byKey.Values() }
 
@@ -179,7 +177,7 @@ func (q *Queue) WorkersWanted() int {
 // It returns false if there is no key to look at.
 func (q *Queue) step() (granted *Item, more bool) {
 	reconciles, calls := &q.waiters[Reconciles], &q.waiters[Calls]
-	if g := q.holdingGate(); g != nil && calls.waitsAt == nil && reconciles.keys > 0 {
+	if g := q.holdQueueGate(); g != nil && calls.waitsAt == nil && reconciles.keys > 0 {
 		// To hear of a slot that another queue frees.
 		calls.waitAt(g)
 	}
@@ -219,8 +217,8 @@ func (q *Queue) step() (granted *Item, more bool) {
 	return granted, true
 }
 
-// holdingGate returns a full async gate if holdQueue is set, or else nil.
-func (q *Queue) holdingGate() *gate {
+// holdQueueGate returns a full async gate if holdQueue is set, or else nil.
+func (q *Queue) holdQueueGate() *gate {
 	if q.holdQueue {
 		for _, g := range q.waiters[Calls].gates {
 			if g.room() <= 0 {

@@ -73,7 +73,7 @@ func TestQueuesTakeTurnsAtABudget(t *testing.T) {
 	b.put(two, Reconciles, 0, "b1", "b2")
 	g := NewWithT(t)
 	g.Expect(b.granted()).To(Equal([]string{"a1", "b1", "a2"}))
-	one.Hold(Reconciles, -2)
+	one.AddHeld(Reconciles, -2)
 	g.Expect(b.granted()).To(Equal([]string{"b2", "a3"}))
 	obstacle, id := one.Obstacle(Reconciles)
 	g.Expect([]any{obstacle, id}).To(Equal([]any{OverBudget, "all"}))
@@ -96,7 +96,7 @@ func TestAnAsyncSlotIsGrantedOnlyTogetherWithAStart(t *testing.T) {
 	b.put(group, Reconciles, 0, "due")
 	b.put(group, Calls, 0, "parked1", "parked2")
 	g.Expect(b.granted()).To(Equal([]string{"parked1"}))
-	g.Expect([]int{q.Held(Reconciles), q.Held(Calls)}).To(Equal([]int{1, 1}))
+	g.Expect([]int{q.waiters[Reconciles].held, q.waiters[Calls].held}).To(Equal([]int{1, 1}))
 
 	// One slot is left for the key that is parked.
 	g.Expect([]bool{group.TryCall(), group.TryCall(), group.TryCall(), group.TryCall()}).To(Equal([]bool{true, true, true, false}))
@@ -124,7 +124,7 @@ func TestAStartTakesNoMoreStepsBesideManyBlockedTenantsOrPriorities(t *testing.T
 			b.put(measured, Reconciles, i, fmt.Sprint("priority ", i))
 		}
 		b.run()
-		measured.Hold(Reconciles, -1)
+		measured.AddHeld(Reconciles, -1)
 		granted, steps := b.run()
 		NewWithT(t).Expect(granted).To(Equal([]string{fmt.Sprint("priority ", count-2)}))
 		return steps

@@ -31,12 +31,12 @@ func setAccounts(waiters *[Resources]waiter, accounts []*account) {
 		w := &waiters[r]
 		w.withdraw()
 		held, old := w.held, w.gates[:w.ownGates]
-		w.hold(-held)
+		w.addHeld(-held)
 		w.gates, w.ownGates = make([]*gate, len(accounts), (r+1)*len(accounts)), len(accounts)
 		for i, c := range accounts {
 			w.gates[i] = &c.gates[r]
 		}
-		w.hold(held)
+		w.addHeld(held)
 		if w.resource == Calls {
 			for _, g := range old {
 				g.account.close()
@@ -70,7 +70,7 @@ func (w *waiter) room() int {
 
 // acquire takes a slot and a token from every gate of the resource.
 func (w *waiter) acquire() {
-	w.hold(1)
+	w.addHeld(1)
 	for _, g := range w.gates[:w.ownGates] {
 		if g.tokens != nil {
 			g.tokens.ReserveN(timeOf(w.queue.allocator.Now), 1)
@@ -78,8 +78,8 @@ func (w *waiter) acquire() {
 	}
 }
 
-// hold changes the number of slots held, whether or not there is room.
-func (w *waiter) hold(slots int) {
+// addHeld changes the number of slots held, whether or not there is room.
+func (w *waiter) addHeld(slots int) {
 	w.held += slots
 	for _, g := range w.gates[:w.ownGates] {
 		if g.used += slots; slots < 0 {
