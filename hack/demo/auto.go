@@ -13,6 +13,8 @@ const (
 	quickRead = 150 * time.Millisecond
 	// steadyReadings is how many readings the limit must stay near the capacity for.
 	steadyReadings = 40
+	// linger leaves time to see the limit at rest.
+	linger = 5 * time.Second
 )
 
 // capacities are how many reads the cloud serves at once, one after the other.
@@ -40,6 +42,9 @@ func (s *stage) findCapacity(ctx context.Context, r *recording) error {
 			return err
 		}
 		s.out.say("The limit stays near %d, and the capacity is %d.", limit, capacity)
+		if err := sleep(ctx, linger); err != nil {
+			return err
+		}
 	}
 	return nil
 }
