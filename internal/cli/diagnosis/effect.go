@@ -13,8 +13,8 @@ import (
 const (
 	// shortestSpan and fewestMeans say how long to measure before judging: workers that have just
 	// started have finished nothing yet.
-	shortestSpan Seconds = 10
-	fewestMeans          = 3
+	shortestSpan = Seconds(10)
+	fewestMeans  = 3
 	// noise is the factor by which a rate must move to count as another.
 	noise = 1.2
 )
