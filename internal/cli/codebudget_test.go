@@ -19,3 +19,10 @@ func TestAnOverrideStartsFromTheSumOfTheCodesBudgets(t *testing.T) {
 		{scope: Process, limits: {rateLimit: {count: 120, per: 1m}, maxInFlightAsync: 3}}]}`), &process)).To(Succeed())
 	g.Expect(yaml.Marshal(codeBudget(&process))).To(MatchYAML(`{scope: Process, rateLimit: {count: 12, burst: 220}, maxInFlightAsync: 5}`))
 }
+
+func TestTopShowsEachOfTheCodesBudgets(t *testing.T) {
+	process := &v1alpha1.ConcurrencyReport{}
+	process.Spec.Budgets = []v1alpha1.BudgetReport{{Scope: v1alpha1.ScopeProcess, Waiting: 3}, {Scope: v1alpha1.ScopeProcess, Waiting: 3}}
+	loads := budgetLoads(&state{live: []*v1alpha1.ConcurrencyReport{process}}, []*governed{{process: process}})
+	NewWithT(t).Expect(loads).To(HaveExactElements(HaveField("Waiting", int32(3)), HaveField("Waiting", int32(3))))
+}

@@ -37,14 +37,15 @@ func budgetLoads(s *state, shown []*governed) []budgetLoad {
 				Async:      usage{Limit: valueOf(budget.Limits.MaxInFlightAsync)},
 				RateLimit:  textOf(&budget.Limits.Limits, v1alpha1.SettingRateLimit),
 			}
-			sharers := []*v1alpha1.ConcurrencyReport{process}
 			if budget.Scope == v1alpha1.ScopeCluster && budget.Policy != "" {
-				sharers = s.live
-			} else {
-				load.Report = processName(process)
+				load.addUp(s.live)
+				loads = appendNew(loads, load)
+				continue
 			}
-			load.addUp(sharers)
-			loads = appendNew(loads, load)
+			// The code may set several that look the same, and each gets a row.
+			load.Report = processName(process)
+			load.add(&budget)
+			loads = append(loads, load)
 		}
 	}
 	return loads
@@ -54,12 +55,16 @@ func (l *budgetLoad) addUp(processes []*v1alpha1.ConcurrencyReport) {
 	for _, process := range processes {
 		for _, budget := range process.Spec.Budgets {
 			if budget.Policy == l.Policy && budget.Scope == l.Scope {
-				l.Reconciles.Running += budget.Running
-				l.Async.Running += budget.AsyncInFlight
-				l.Waiting += budget.Waiting
+				l.add(&budget)
 			}
 		}
 	}
+}
+
+func (l *budgetLoad) add(budget *v1alpha1.BudgetReport) {
+	l.Reconciles.Running += budget.Running
+	l.Async.Running += budget.AsyncInFlight
+	l.Waiting += budget.Waiting
 }
 
 func budgetTable(loads []budgetLoad) [][]string {
