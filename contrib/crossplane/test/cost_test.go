@@ -53,11 +53,14 @@ func measureCosts(p *provider) *costMeter {
 }
 
 func (m *costMeter) count(ctx context.Context, name string, writes int, creating bool) {
+	if inCallback(ctx) {
+		return
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	c := m.costs[name]
 	if id := controller.ReconcileIDFromContext(ctx); id != m.last[name] {
-		if id == "" || m.creating[name] {
+		if m.creating[name] {
 			return
 		}
 		m.last[name] = id

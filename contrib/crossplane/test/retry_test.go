@@ -14,12 +14,12 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
+	"github.com/sluice/sluice/internal/host/governed"
 )
 
 const (
@@ -136,13 +136,19 @@ var _ = Describe("An error that asks for patience", func() {
 	}, Entry("in an async call", cloud.Update), Entry("in Observe", cloud.Read))
 })
 
+// inCallback tells the write of an outcome from a reconcile's requests, whose deadline is minutes away.
+func inCallback(ctx context.Context) bool {
+	deadline, _ := ctx.Deadline()
+	return time.Until(deadline) < time.Minute
+}
+
 var _ = DescribeTableSubtree("The outcome of a call", func(kind string) {
 	names := numbered("thing", 10)
 	// interceptStatus starts a provider whose status writes fail if the function says so.
 	interceptStatus := func(refuse func(inCallback bool, thing apis.Object) error) *provider {
 		p := &provider{}
 		p.intercept.SubResourceUpdate = func(ctx context.Context, kube client.Client, _ string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
-			if err := refuse(controller.ReconcileIDFromContext(ctx) == "", obj.(apis.Object)); err != nil {
+			if err := refuse(inCallback(ctx), obj.(apis.Object)); err != nil {
 				return err
 			}
 			return kube.Status().Update(ctx, obj, opts...)
@@ -185,6 +191,21 @@ var _ = DescribeTableSubtree("The outcome of a call", func(kind string) {
 		Eventually(things.that(lastCallFailed, unsynced)).Should(HaveLen(len(names)))
 		Expect(p.cloud.Calls(cloud.Update)).To(HaveLen(len(names)))
 		Expect(callbackConflicts.Load()).To(BeNumerically(">=", 2*len(names)))
+	})
+
+	It("is written under the controller's apiRateLimit, and not the client's own QPS", func() {
+		var limited atomic.Bool
+		p := &provider{}
+		p.intercept.SubResourceUpdate = func(ctx context.Context, kube client.Client, _ string, obj client.Object, opts ...client.SubResourceUpdateOption) error {
+			if inCallback(ctx) {
+				limited.Store(governed.WorkOf(ctx) != nil)
+			}
+			return kube.Status().Update(ctx, obj, opts...)
+		}
+		things := p.start().reconcile(kind)
+		things.create("thing")
+		things.await(cloud.Create, "thing")
+		Expect(limited.Load()).To(BeTrue())
 	})
 
 	It("is written by the next reconcile if the callback cannot write at all", func() {

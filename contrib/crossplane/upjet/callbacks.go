@@ -50,11 +50,11 @@ func (c callbacks) decorate(inner func(types.NamespacedName, bool) terraform.Cal
 		if call == nil { // The connector is not the Governor's.
 			return inner(name, requestReconcile)(callErr, ctx)
 		}
-		return c.governor.finish(ctx, name, call, callErr, inner(name, false))
+		return c.governor.finish(name, call, callErr, inner(name, false))
 	}
 }
 
-func (g *Governor) finish(ctx context.Context, name types.NamespacedName, call *call, callErr error, write terraform.CallbackFn) error {
+func (g *Governor) finish(name types.NamespacedName, call *call, callErr error, write terraform.CallbackFn) error {
 	// A quick call must not race the reconcile that started it: a conflict on the create
 	// annotations can strand the resource, and its status write would hide a failure.
 	<-call.launched
@@ -67,8 +67,9 @@ func (g *Governor) finish(ctx context.Context, name types.NamespacedName, call *
 	result := &outcome{uid: call.uid, err: callErr}
 	g.ledger.record(name, result)
 
-	// The call's own context has expired if that is why the call ended.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), outcomeWriteTimeout)
+	// With the reconcile's values, the write is under the controller's apiRateLimit. Upjet's context
+	// has none, and would leave it to the client's own QPS.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(call.reconcile), outcomeWriteTimeout)
 	defer cancel()
 	err := retry.RetryOnConflict(conflictBackoff, func() error {
 		if g.isGone(ctx, name, call.uid) {

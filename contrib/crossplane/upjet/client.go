@@ -177,7 +177,7 @@ func (c *asyncClient) start(ctx context.Context, change change, upjet func() err
 // launch lets Upjet start a call. Upjet's error does not tell whether it did: that may be the last
 // call's, and nil may mean "not now".
 func (c *asyncClient) launch(upjet func() error) error {
-	call := &call{uid: c.mg.GetUID(), permit: c.permit, cli: c.cli, launched: make(chan struct{})}
+	call := &call{uid: c.mg.GetUID(), permit: c.permit, cli: c.cli, reconcile: c.visit.reconcile, launched: make(chan struct{})}
 	before := startOf(c.operation)
 	c.governor.ledger.begin(c.name, call)
 	defer func() {

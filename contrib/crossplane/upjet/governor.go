@@ -73,7 +73,7 @@ func (g *Governor) Connector(c managed.ExternalConnector) managed.ExternalConnec
 func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 	r = crossplane.NewReconciler(g.kind.String(), r, g.upjet.GlobalRateLimiter)
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		var visit visit
+		visit := visit{reconcile: ctx}
 		result, err := r.Reconcile(context.WithValue(ctx, visitKey{}, &visit), request)
 		if visit.status == nil {
 			g.forgetIfGone(ctx, request.NamespacedName)
@@ -97,6 +97,7 @@ func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 
 // visit is what the decorators learn during one reconcile.
 type visit struct {
+	reconcile context.Context
 	// status is nil unless the reconcile has connected.
 	status  *status
 	started bool

@@ -1,6 +1,7 @@
 package upjet
 
 import (
+	"context"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,6 +15,8 @@ type call struct {
 	uid    types.UID
 	permit *sluice.Permit
 	cli    bool
+	// reconcile is the context of the reconcile that started the call.
+	reconcile context.Context
 	// launched is closed when the reconcile that started the call has written all it has to write.
 	launched chan struct{}
 }
