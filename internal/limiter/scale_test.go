@@ -50,11 +50,10 @@ func TestAWalkLetsOthersHaveTheLockBetweenBatches(t *testing.T) {
 		defer s.unlock()
 		seen <- visited
 	}()
-	for range inBatches(s, func(yield func(int) bool) {
-		for len(seen) == 0 && visited < 1e6*batchSize && yield(0) {
-			visited++
+	for range inBatches(s, slices.Values(make([]struct{}, 1e6*batchSize))) {
+		if visited++; len(seen) > 0 {
+			break
 		}
-	}) {
 	}
 	g := NewWithT(t)
 	g.Expect(seen).To(HaveLen(1), "the other goroutine got in before the walk ended")

@@ -50,8 +50,10 @@ func NewScheduler() *Scheduler {
 }
 
 func (s *Scheduler) lock() {
+	// Reading the clock first keeps it out of the time for which others wait.
+	now := clock.Start.Add(time.Since(s.epoch))
 	s.mu.Lock()
-	s.now = clock.Start.Add(time.Since(s.epoch))
+	s.now = max(s.now, now)
 	s.slots.Now = s.now
 }
 

@@ -94,7 +94,7 @@ func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) 
 		want.AgeMilliseconds = milliseconds(changeLife)
 		g.Expect(setLimit(8)).To(Equal(&want), "the same limit is no change")
 		g.Expect(c.restarts).To(Equal(4))
-		time.Sleep(1)
+		time.Sleep(time.Nanosecond)
 		g.Expect(setLimit(8)).To(BeNil())
 	})
 }

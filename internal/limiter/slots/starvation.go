@@ -46,8 +46,13 @@ func (a *Allocator) keptForOthers(g *gate, w *waiter) int {
 }
 
 func (w *waiter) resetStarvation() {
-	a := w.queue.allocator
-	w.missedTurns = 0
+	if w.missedTurns > 0 {
+		w.missedTurns = 0
+		w.queue.allocator.stopKeeping(w)
+	}
+}
+
+func (a *Allocator) stopKeeping(w *waiter) {
 	if i := slices.Index(a.starving, w); i >= 0 {
 		a.starving = slices.Delete(a.starving, i, i+1)
 		for _, g := range w.gates {
