@@ -8,13 +8,13 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
 )
 

@@ -12,12 +12,12 @@ import (
 	tjresource "github.com/crossplane/upjet/v2/pkg/resource"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
 	"github.com/sluice/sluice/internal/host/governed"
 )

@@ -11,7 +11,6 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjresource "github.com/crossplane/upjet/v2/pkg/resource"
 	. "github.com/onsi/gomega"
-	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
 )
 

@@ -6,10 +6,10 @@ import (
 	tjcontroller "github.com/crossplane/upjet/v2/pkg/controller"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
 )
 

@@ -6,9 +6,10 @@ import (
 	"strings"
 
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
-	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 )
 
 // Thing is a managed resource of the kind that K names.
