@@ -115,6 +115,10 @@ var testCases = []testCase{
 		cause: diagnosis.Waiting, says: "and minInterval went from unset to 1s", change: "maxConcurrentReconciles=64", verdict: diagnosis.Same,
 	},
 	{
+		name: "a change to autoConcurrency", limits: limit + "1, autoConcurrency: {max: 64}", load: before(30, 4, reconciles(1.9, 0, 520)),
+		cause: diagnosis.None, says: "ago, autoConcurrency went from unset to 1 to 64. Nothing", verdict: diagnosis.Better,
+	},
+	{
 		name: "a rise that cleared the queue", limits: limit + "8", load: before(30, 1, reconciles(1.9, 0, 520)),
 		cause: diagnosis.None, says: "Nothing is held back now", verdict: diagnosis.Better,
 	},

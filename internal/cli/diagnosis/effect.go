@@ -103,7 +103,11 @@ func (d *Diagnosis) edits() []edit {
 			edits = append(edits, edit{setting: value.Setting, to: value.Text})
 		}
 	}
-	return slices.DeleteFunc(edits, func(e edit) bool { return e.from == e.to })
+	// Beside autoConcurrency, a report's maxConcurrentReconciles is not the limit in force.
+	auto := d.controller.Limits.AutoConcurrency != nil || d.controller.Load.BeforeChange.Limits.AutoConcurrency != nil
+	return slices.DeleteFunc(edits, func(e edit) bool {
+		return e.from == e.to || auto && e.setting == v1alpha1.SettingMaxConcurrentReconciles
+	})
 }
 
 // resized returns the factor by which the last change multiplied the work that runs at once. It is
