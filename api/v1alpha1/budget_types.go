@@ -11,12 +11,14 @@ type Budget struct {
 
 	// maxConcurrentReconciles is the most reconciles that run at once, from 1 to 10000.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	MaxConcurrentReconciles *int32 `json:"maxConcurrentReconciles,omitempty"`
 
 	// maxInFlightAsync is the most async calls that run at once, from 1 to 10000.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	MaxInFlightAsync *int32 `json:"maxInFlightAsync,omitempty"`
 
 	// rateLimit bounds how often reconciles start.

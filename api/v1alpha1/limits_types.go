@@ -11,7 +11,8 @@ type Limits struct {
 	// maxConcurrentReconciles is the most reconciles that run at once, from 1 to 10000.
 	// Raise it only for a reconciler that is safe to run concurrently.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	MaxConcurrentReconciles *int32 `json:"maxConcurrentReconciles,omitempty"`
 
 	// autoConcurrency looks for the smallest concurrency that gives the most successful reconciles,
@@ -23,7 +24,8 @@ type Limits struct {
 	// maxInFlightAsync is the most async calls that run at once, from 1 to 10000.
 	// If nothing sets it, there is no cap.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 10000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	MaxInFlightAsync *int32 `json:"maxInFlightAsync,omitempty"`
 
 	// reconcileTimeout cancels the context of a reconcile that has run this long, such as 2m, and
@@ -219,14 +221,16 @@ type Debounce struct {
 
 // Rate is a token bucket.
 type Rate struct {
-	// count is how many are allowed in each period, from 1 to 1000000.
+	// count is how many are allowed in each period: a whole number from 1 to 1000000.
+	// For less than one a second, lengthen the period: 0.5 a second is count: 1, per: 2s.
 	// +required
-	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 1000000",message="write a number from 1 to 1000000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 1000000; to stop all work, set paused: true"
+	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 1000000",message="write a number from 1 to 1000000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	Count int32 `json:"count"`
 
-	// per is the period, such as 1m. If absent, it is 1s.
+	// per is the period, such as 1m, and at most 24h. If absent, it is 1s.
 	// +optional
-	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 1s or 1m"
+	// +kubebuilder:validation:XValidation:rule=`type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') && duration(self) > duration('0s') && duration(self) <= duration('24h')`,message="write a period above zero and of at most 24h, such as 1s or 1m; for a longer one, divide the count: 700 a week is count: 100, per: 24h"
 	Per *Duration `json:"per,omitempty"`
 
 	// burst is how many may go at once after a lull, from 1 to 1000000. If absent, it is count.

@@ -18,7 +18,7 @@ func (a *app) adviseCommand() *cobra.Command {
 		Short: "Say why a controller is behind, and what to do about it",
 		Long: "Give each controller that is behind, fails or hangs a diagnosis, its figures and a command to paste.\n" +
 			"Run it again after a change to see what that did. It changes nothing itself.\n\n" + kindHelp,
-		Args: arguments(0, 1),
+		Args: atMost(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			s, err := a.selectTarget(command.Context(), args, sel)
 			if err != nil {

@@ -31,7 +31,7 @@ const (
 	policiesResource = "concurrencypolicies"
 	reportsResource  = "concurrencyreports"
 
-	installFix = "install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart"
+	installFix = "install Sluice, as https://github.com/sluice/sluice/blob/main/docs/tasks/install.md describes"
 )
 
 var policyKind = v1alpha1.GroupVersion.WithKind("ConcurrencyPolicy")
@@ -46,6 +46,9 @@ type cluster struct {
 }
 
 func (a *app) connect() (*cluster, error) {
+	if a.allNamespaces && *a.config.Namespace != "" {
+		return nil, errors.New("-A means every namespace and -n only one; give one of them")
+	}
 	config, err := a.config.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("%w; check --kubeconfig and --context", err)

@@ -60,7 +60,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Long: "Check the CRDs, the operator, the webhook, the governed processes and the policies.\n" +
 			"It stores nothing, and exits with 1 if a check fails.",
 		Example:           "  kubectl sluice doctor --service-account buckets-system/controller-manager",
-		Args:              arguments(0, 0),
+		Args:              atMost(0),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(command *cobra.Command, _ []string) error {
 			result, err := a.examine(command.Context(), namespace, account)

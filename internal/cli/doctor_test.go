@@ -25,9 +25,9 @@ var _ = Describe("doctor", func() {
 CHECK       VERDICT   DETAIL
 CRDs        ok        policies and reports are served
 Operator    warning   not found in sluice-system: limits hold, but policies get no status
-                      fix: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
+                      fix: install Sluice, as https://github.com/sluice/sluice/blob/main/docs/tasks/install.md describes
 Webhook     warning   not installed, so a misspelled kind is not refused
-                      fix: install Sluice with kubectl apply --server-side -f install.yaml, or with its Helm chart
+                      fix: install Sluice, as https://github.com/sluice/sluice/blob/main/docs/tasks/install.md describes
 Processes   ok        1 reporting, and each reads policies
 Work        ok        no controller mostly fails or hangs
 Policies    ok        1 stored, and each decides something

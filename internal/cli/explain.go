@@ -31,10 +31,10 @@ func (a *app) explainCommand() *cobra.Command {
 			"With KIND/NAME, show which policies cover that object, and whether it is paused.\n" +
 			"With -f or -k, show what kubectl apply would change, and change nothing.\n\n" + kindHelp,
 		Example: "  kubectl sluice explain buckets\n  kubectl sluice explain buckets/logs --in-namespace shop\n  kubectl sluice explain -f policy.yaml",
-		Args:    arguments(0, 1),
+		Args:    atMost(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			preview := len(files.Filenames) > 0 || files.Kustomize != ""
-			if !preview && len(args) == 0 {
+			if !preview && len(args) == 0 && !sel.namesControllers() {
 				return usageError(command, errors.New("name a kind, or a file with -f"))
 			}
 			s, err := a.selectTarget(command.Context(), args, sel)
@@ -43,7 +43,7 @@ func (a *app) explainCommand() *cobra.Command {
 				return err
 			case preview:
 				return a.preview(command.Context(), s, &files)
-			case s.target.Objects == nil || isPolicyResource(path.Dir(args[0])):
+			case s.target.Objects == nil || len(args) > 0 && isPolicyResource(path.Dir(args[0])):
 				return a.explain(s, nil)
 			}
 			object, err := a.findObject(command.Context(), s.target)

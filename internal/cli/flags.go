@@ -42,7 +42,12 @@ func optional[T any](to **T, pattern string, parse func(string) (T, error)) *fla
 func addLimitFlags(flags *pflag.FlagSet, limits *v1alpha1.Limits) {
 	for _, setting := range policy.Settings {
 		if setting.Help != "" {
-			value := &flagValue{setting.Syntax, func(text string) error { return setting.Parse(limits, text) }}
+			value := &flagValue{setting.Syntax, func(text string) error {
+				if strings.HasPrefix(text, "-") {
+					return fmt.Errorf("it cannot be negative; to lift the limit, use --from-code %s", setting.Name)
+				}
+				return setting.Parse(limits, text)
+			}}
 			flags.VarPF(value, flagName(setting.Name), "", setting.Help).NoOptDefVal = setting.Syntax.Bare
 		}
 	}

@@ -32,7 +32,7 @@ func (a *app) resumeCommand() *cobra.Command {
 
 func (a *app) pauseOrResume(planFor func(*editOptions, *selection) (*plan, error), command *cobra.Command) *cobra.Command {
 	var options editOptions
-	command.Args = arguments(1, 1)
+	command.Args = options.needsTarget(1)
 	command.RunE = func(command *cobra.Command, args []string) error {
 		return a.edit(command.Context(), args, &options, func(s *selection) (*plan, error) { return planFor(&options, s) })
 	}

@@ -86,7 +86,8 @@ func (a *app) preview(ctx context.Context, s *selection, files *resource.Filenam
 
 // readPolicies uses kubectl's own reader, so it takes the same files and gives the same errors.
 func (a *app) readPolicies(files *resource.FilenameOptions) ([]*resource.Info, error) {
-	all, err := resource.NewBuilder(a.config).Unstructured().ContinueOnError().FilenameParam(false, files).Flatten().Do().Infos()
+	// Without Local, the reader would drop a policy's namespace before there is a chance to warn of it.
+	all, err := resource.NewBuilder(a.config).Unstructured().Local().ContinueOnError().FilenameParam(false, files).Flatten().Do().Infos()
 	if err != nil {
 		var failures []error
 		for _, failure := range utilerrors.Flatten(utilerrors.NewAggregate([]error{err})).Errors() {
@@ -95,9 +96,20 @@ func (a *app) readPolicies(files *resource.FilenameOptions) ([]*resource.Info, e
 		}
 		return nil, errors.Join(failures...)
 	}
-	infos := slices.DeleteFunc(slices.Clone(all), func(info *resource.Info) bool {
-		return info.Mapping.GroupVersionKind.GroupKind() != policyKind.GroupKind()
-	})
+	mapper, err := a.config.ToRESTMapper()
+	if err != nil {
+		return nil, err
+	}
+	var infos []*resource.Info
+	for _, info := range all {
+		kind := info.Object.GetObjectKind().GroupVersionKind()
+		if _, err := mapper.RESTMapping(kind.GroupKind(), kind.Version); err != nil {
+			return nil, fmt.Errorf("%s: %w; correct its apiVersion or kind, or install its CRD", info.Source, err)
+		}
+		if kind.GroupKind() == policyKind.GroupKind() {
+			infos = append(infos, info)
+		}
+	}
 	if len(infos) == 0 {
 		return nil, errors.New("no ConcurrencyPolicy was passed; give -f a file that holds one")
 	}
@@ -112,6 +124,13 @@ func (a *app) readPolicies(files *resource.FilenameOptions) ([]*resource.Info, e
 func (a *app) tryApplying(ctx context.Context, s *selection, wanted *unstructured.Unstructured) (*policy.Policy, error) {
 	if wanted.GetName() == "" {
 		return nil, errors.New("metadata.name is missing; give the policy a name")
+	}
+	if namespace := wanted.GetNamespace(); namespace != "" {
+		if _, narrowed, _ := unstructured.NestedSlice(wanted.Object, "spec", "target", "objects", "namespaces"); !narrowed {
+			a.out.warn("%s applies in every namespace, because a policy's metadata.namespace is ignored; "+
+				"to keep it to one, set spec.target.objects.namespaces: [%s]", sourceName(wanted.GetName()), namespace)
+		}
+		wanted.SetNamespace("")
 	}
 	writer, result := s.cluster.writer(true), wanted.DeepCopy()
 	var err error

@@ -25,6 +25,9 @@ type app struct {
 	config *genericclioptions.ConfigFlags
 	out    *printer
 	clock  clock.PassiveClock
+
+	// allNamespaces is -A. It is the default, and is taken because kubectl's users expect it.
+	allNamespaces bool
 }
 
 // Run runs one command line, whose first word is the program's name, and returns its exit code.
@@ -79,6 +82,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags := root.PersistentFlags()
 	a.config.AddFlags(flags)
 	flags.Lookup("namespace").Usage = "Only the operators that run in this namespace"
+	flags.BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "The operators of every namespace, which is the default")
 	flags.VarP(oneOf(&a.out.format, formatJSON, formatYAML), "output", "o", "Print json or yaml")
 
 	root.AddCommand(a.topCommand(), a.adviseCommand(), a.explainCommand(), a.setCommand(), a.unsetCommand(),
@@ -91,13 +95,10 @@ func usageError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
 }
 
-// arguments accepts from least to most arguments, of which the first is KIND.
-func arguments(least, most int) cobra.PositionalArgs {
+// atMost accepts up to this many arguments, of which the first is KIND.
+func atMost(most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("name a kind, as in: %s deployments; kubectl sluice top lists the governed ones", command.CommandPath())
-		case len(args) > most:
+		if len(args) > most {
 			return usageError(command, fmt.Errorf("unexpected argument %q (a * needs quotes)", args[most]))
 		}
 		return nil

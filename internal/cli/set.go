@@ -35,7 +35,7 @@ func (a *app) setCommand() *cobra.Command {
 			"No other policy is changed. An override keeps its earlier settings and its expiry.\n\n" + kindHelp + "\n" + objectsHelp,
 		Example: `  kubectl sluice set buckets --max-concurrent-reconciles 8 --for 30m
   kubectl sluice set cpolicy/aws-account --budget Tenant --rate-limit 20`,
-		Args: arguments(1, 1),
+		Args: options.needsTarget(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			if err := options.validate(); err != nil {
 				return usageError(command, err)

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,9 +17,12 @@ import (
 
 const kindHelp = `KIND is spelled as for kubectl get: deploy, deployments, Deployment or deployments.v1.apps.
 It may also be '*' for every kind, '*.GROUP' for every kind of a group, '*.*.SUFFIX' for every kind
-of the groups that end so, or cpolicy/NAME for the target of that policy.`
+of the groups that end so, cpolicy/NAME for the target of that policy, or a controller's name as top
+prints it. With --controller or --operator, it can be left out.`
 
 var everything = v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard}
+
+var errSeveralKinds = errors.New("names several governed kinds")
 
 // selector holds the flags that narrow KIND.
 type selector struct {
@@ -26,6 +30,21 @@ type selector struct {
 	// takesObjects is true for a command that can work on some of a kind's objects.
 	takesObjects bool
 	objects      v1alpha1.ObjectSelector
+}
+
+// namesControllers reports whether the flags alone say which controllers are meant.
+func (sel *selector) namesControllers() bool {
+	return sel.operator != "" || sel.controller != ""
+}
+
+// needsTarget is atMost for a command that writes, and so must not take every kind by default.
+func (sel *selector) needsTarget(most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) == 0 && !sel.namesControllers() {
+			return fmt.Errorf("name a kind, as in: %s deployments; kubectl sluice top lists the governed ones", command.CommandPath())
+		}
+		return atMost(most)(command, args)
+	}
 }
 
 func (a *app) addSelector(command *cobra.Command, sel *selector) {
@@ -57,7 +76,12 @@ func (a *app) selectTarget(ctx context.Context, args []string, sel selector) (*s
 	}
 	target := everything
 	if len(args) > 0 {
-		if target, sel.objects.Names, err = a.parseKind(s, args[0]); err != nil {
+		target, sel.objects.Names, err = a.parseKind(s, args[0])
+		byName := v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard, Controller: args[0]}
+		if (err != nil || len(s.controllers(target)) == 0) && len(s.controllers(byName)) > 0 && !errors.Is(err, errSeveralKinds) {
+			target, sel.objects.Names, err = byName, nil, nil
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -133,7 +157,7 @@ func (a *app) findKind(s *state, text string) (v1alpha1.Target, error) {
 		names = append(names, kindName(target.Group, target.Kind))
 	}
 	slices.Sort(names)
-	return v1alpha1.Target{}, fmt.Errorf("%q names several governed kinds; write one of %s", text, someOf(names))
+	return v1alpha1.Target{}, fmt.Errorf("%q %w; write one of %s", text, errSeveralKinds, someOf(names))
 }
 
 // is reports whether the selection has exactly this target.

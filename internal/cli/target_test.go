@@ -95,7 +95,7 @@ error: "buckets" names several governed kinds; write one of Bucket.s3.cloud.test
 		Entry(nil, "set pods --max-concurrent-reconciles 0", "use kubectl sluice pause"),
 		Entry(nil, "set pods --max-concurrent-reconciles 10001", "write a number from 1 to 10000"),
 		Entry(nil, "set pods --min-interval 5", "with a unit, such as 500ms"),
-		Entry(nil, "set pods --rate-limit 5/day", "such as 50, 100/1m"),
+		Entry(nil, "set pods --rate-limit 5/day", "such as 50, 0.5, 100/1m"),
 		Entry(nil, "set pods --backoff-base-delay 1s", "baseDelay needs maxDelay"),
 		Entry(nil, "set pods --tenancy Label=a=b", "write a label's key alone"),
 		Entry(nil, "set pods --budget Process --min-interval 1s", "--budget takes only"),

@@ -26,7 +26,7 @@ func (a *app) topCommand() *cobra.Command {
 		Use:   "top [KIND]",
 		Short: "Show what runs, how fast, what waits and what holds it back",
 		Long:  "Show each governed controller, those with the most waiting keys first.\n\n" + kindHelp,
-		Args:  arguments(0, 1),
+		Args:  atMost(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			s, err := a.selectTarget(command.Context(), args, sel)
 			switch {

@@ -20,8 +20,11 @@ func (a *app) unsetCommand() *cobra.Command {
 		Long: "Remove settings from the plugin's overrides, so that other policies or the code decide again.\n" +
 			"With no SETTING, remove all that set made for KIND. A pause stays unless paused is named.\n\n" + kindHelp + "\n" + objectsHelp,
 		Example: "  kubectl sluice unset buckets\n  kubectl sluice unset buckets rateLimit budget",
-		Args:    arguments(1, math.MaxInt),
+		Args:    options.needsTarget(math.MaxInt),
 		RunE: func(command *cobra.Command, args []string) error {
+			if options.namesControllers() && (len(args) == 0 || isSetting(args[0], removable)) {
+				args = slices.Insert(args, 0, policy.Wildcard)
+			}
 			var settings []v1alpha1.Setting
 			for _, text := range args[1:] {
 				setting, err := parseSetting(text, removable)
@@ -44,6 +47,11 @@ func (a *app) unsetCommand() *cobra.Command {
 		return namesOf(removable), cobra.ShellCompDirectiveNoFileComp
 	}
 	return command
+}
+
+func isSetting(text string, allowed []v1alpha1.Setting) bool {
+	_, err := parseSetting(text, allowed)
+	return err == nil
 }
 
 func planUnset(s *selection, settings []v1alpha1.Setting) (*plan, error) {

@@ -21,49 +21,6 @@ const (
 	defaultPollThreshold = 10 * time.Second
 )
 
-// RateOf returns a validated rate as a token bucket, with the defaults filled in.
-func RateOf(rate *v1alpha1.Rate) (perSecond float64, burst int) {
-	return float64(rate.Count) / DurationOr(rate.Per, time.Second).Seconds(), int(valueOr(rate.Burst, rate.Count))
-}
-
-var rate = valueType[*v1alpha1.Rate]{
-	syntax: Syntax{Pattern: "N[/PER][,BURST]"},
-	parse: func(text string) (*v1alpha1.Rate, error) {
-		var (
-			rate v1alpha1.Rate
-			errs [3]error
-		)
-		text, burst, hasBurst := strings.Cut(text, ",")
-		count, per, hasPer := strings.Cut(text, "/")
-		rate.Count, errs[0] = ParseNumber(count)
-		if per == "s" || per == "m" || per == "h" {
-			per = "1" + per
-		}
-		if hasPer {
-			rate.Per, errs[1] = parseDuration(per)
-		}
-		if hasBurst {
-			rate.Burst, errs[2] = pointerTo(ParseNumber)(burst)
-		}
-		if errors.Join(errs[:]...) != nil {
-			return nil, errors.New("write a count with an optional period and burst, such as 50, 100/1m or 50/1s,200")
-		}
-		return &rate, nil
-	},
-	format: func(rate *v1alpha1.Rate) string {
-		return fmt.Sprintf("%d per %s", rate.Count, valueOr(rate.Per, "1s")) + ifSet(", burst %d", rate.Burst)
-	},
-	check: func(c *checker, path *field.Path, rate *v1alpha1.Rate) {
-		c.number(path.Child("count"), &rate.Count, 1, maxCount)
-		c.positiveDuration(path.Child("per"), rate.Per)
-		c.number(path.Child("burst"), rate.Burst, 1, maxCount)
-	},
-	numbers: func(rate *v1alpha1.Rate) []float64 {
-		perSecond, _ := RateOf(rate)
-		return []float64{perSecond}
-	},
-}
-
 // DebounceOf returns a validated debounce, with the default filled in.
 func DebounceOf(debounce *v1alpha1.Debounce) (quietPeriod, maxWait time.Duration) {
 	quietPeriod = DurationOr(&debounce.QuietPeriod, 0)

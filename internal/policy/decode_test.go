@@ -31,7 +31,7 @@ var unusable = map[string]string{
 	onBuckets + `backoff: {baseDelay: 2s, maxDelay: 1s}`: `lower baseDelay or raise maxDelay`,
 	onBuckets + `maxConcurrentReconciles: 0`:             `spec.maxConcurrentReconciles: Invalid value: 0: write a number from 1 to 10000`,
 	onBuckets + `async: {whenFull: Drop}`:                `supported values: "Park", "HoldQueue"`,
-	onBuckets + `rateLimit: {count: 1, per: 0s}`:         `spec.rateLimit.per: Invalid value: "0s": write a duration above zero`,
+	onBuckets + `rateLimit: {count: 1, per: 0s}`:         `spec.rateLimit.per: Invalid value: "0s": write a period above zero`,
 	onBuckets + `budget: {rateLimit: {}}`:                `spec.budget.rateLimit.count`,
 	onBuckets + `tenancy: {by: Label}`:                   `spec.tenancy.label`,
 	onBuckets + `paused: true, expiresAt: tomorrow`:      `spec cannot be read`,

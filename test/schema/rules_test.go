@@ -33,7 +33,9 @@ func expectRefusal(ctx SpecContext, fields, field, fix string) {
 func describe(fields string, _ ...string) string { return fields }
 
 const (
-	limitFix    = "from 1 to 10000; to stop all work, set paused: true"
+	stopFix     = "to stop all work, set paused: true"
+	liftFix     = "to lift the limit, remove it, or list it under unset"
+	periodFix   = "700 a week is count: 100, per: 24h"
 	durationFix = "such as 500ms, 30s, 5m or 1h30m"
 	groupFix    = "write the API group alone"
 	kindFix     = "write one kind as a manifest spells it"
@@ -46,14 +48,14 @@ var _ = DescribeTable("The schema and the library both refuse",
 		Expect(err).To(MatchError(ContainSubstring(field[strings.LastIndex(field, ".")+1:])))
 	},
 	describe,
-	Entry(nil, "maxConcurrentReconciles: 0", "spec.maxConcurrentReconciles", limitFix),
-	Entry(nil, "maxConcurrentReconciles: -1", "spec.maxConcurrentReconciles", limitFix),
-	Entry(nil, "maxConcurrentReconciles: 10001", "spec.maxConcurrentReconciles", limitFix),
+	Entry(nil, "maxConcurrentReconciles: 0", "spec.maxConcurrentReconciles", stopFix),
+	Entry(nil, "maxConcurrentReconciles: -1", "spec.maxConcurrentReconciles", liftFix),
+	Entry(nil, "maxConcurrentReconciles: 10001", "spec.maxConcurrentReconciles", liftFix),
 	Entry(nil, "maxConcurrentReconciles: 4294967297", "spec.maxConcurrentReconciles", ""),
 	Entry(nil, "maxConcurrentReconciles: '8'", "spec.maxConcurrentReconciles", "must be of type integer"),
 	Entry(nil, "maxConcurrentReconciles: 1.5", "spec.maxConcurrentReconciles", "must be of type integer"),
-	Entry(nil, "maxInFlightAsync: 0", "spec.maxInFlightAsync", limitFix),
-	Entry(nil, "maxInFlightAsync: 10001", "spec.maxInFlightAsync", limitFix),
+	Entry(nil, "maxInFlightAsync: 0", "spec.maxInFlightAsync", stopFix),
+	Entry(nil, "maxInFlightAsync: 10001", "spec.maxInFlightAsync", liftFix),
 	Entry(nil, "paused: 'true'", "spec.paused", "must be of type boolean"),
 
 	Entry(nil, "minInterval: 3d", "spec.minInterval", durationFix),
@@ -89,13 +91,16 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1.m}", "spec.debounce.maxWait", durationFix),
 	Entry(nil, "debounce: {quietPeriod: 2s, maxWait: 1hs}", "spec.debounce.maxWait", durationFix),
 	Entry(nil, "debounce: {maxWait: 1s}", "spec.debounce.quietPeriod", "Required value"),
-	Entry(nil, "rateLimit: {count: 0}", "spec.rateLimit.count", "from 1 to 1000000; to stop all work, set paused: true"),
+	Entry(nil, "rateLimit: {count: 0}", "spec.rateLimit.count", stopFix),
+	Entry(nil, "rateLimit: {count: -1}", "spec.rateLimit.count", liftFix),
+	Entry(nil, "rateLimit: {count: 700, per: 168h}", "spec.rateLimit.per", periodFix),
+	Entry(nil, "rateLimit: {count: 700, per: 7d}", "spec.rateLimit.per", periodFix),
 	Entry(nil, "rateLimit: {count: 1000001}", "spec.rateLimit.count", "from 1 to 1000000"),
-	Entry(nil, "rateLimit: {count: 1, per: 0s}", "spec.rateLimit.per", "above zero, such as 1s or 1m"),
+	Entry(nil, "rateLimit: {count: 1, per: 0s}", "spec.rateLimit.per", "above zero and of at most 24h, such as 1s or 1m"),
 	Entry(nil, "rateLimit: {count: 1, per: s}", "spec.rateLimit.per", durationFix),
 	Entry(nil, "rateLimit: {count: 1, burst: 0}", "spec.rateLimit.burst", "from 1 to 1000000"),
 	Entry(nil, "rateLimit: {per: 1s}", "spec.rateLimit.count", "Required value"),
-	Entry(nil, "apiRateLimit: {count: 0}", "spec.apiRateLimit.count", "from 1 to 1000000"),
+	Entry(nil, "apiRateLimit: {count: 0}", "spec.apiRateLimit.count", stopFix),
 	Entry(nil, "adaptive: {minConcurrency: 0}", "spec.adaptive.minConcurrency", "from 1 to 10000"),
 
 	Entry(nil, "autoConcurrency: {min: 2}", "spec.autoConcurrency.max", "Required value"),
@@ -106,7 +111,7 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "polling: {interval: 0s}", "spec.polling.interval", "above zero, such as 10m"),
 	Entry(nil, "polling: {jitterPercent: 101}", "spec.polling.jitterPercent", "from 0 to 100"),
 	Entry(nil, "polling: {threshold: 10}", "spec.polling.threshold", durationFix),
-	Entry(nil, "backoff: {retryRate: {count: 0}}", "spec.backoff.retryRate.count", "from 1 to 1000000"),
+	Entry(nil, "backoff: {retryRate: {count: 0}}", "spec.backoff.retryRate.count", stopFix),
 	Entry(nil, "backoff: {maxRetryAfter: 0s}", "spec.backoff.maxRetryAfter", "above zero, such as 10m"),
 
 	Entry(nil, "tenancy: {by: Team}", "spec.tenancy.by", `"Namespace", "Label", "Operator"`),
@@ -114,8 +119,8 @@ var _ = DescribeTable("The schema and the library both refuse",
 	Entry(nil, "tenancy: {by: Label}", "spec.tenancy.label", "{by: Label, label: team}"),
 	Entry(nil, "tenancy: {by: Namespace, label: team}", "spec.tenancy.label", "{by: Label, label: team}"),
 	Entry(nil, "budget: {scope: Node, maxInFlightAsync: 1}", "spec.budget.scope", `"Process", "Tenant", "Cluster"`),
-	Entry(nil, "budget: {maxConcurrentReconciles: 0}", "spec.budget.maxConcurrentReconciles", limitFix),
-	Entry(nil, "budget: {maxInFlightAsync: 10001}", "spec.budget.maxInFlightAsync", limitFix),
+	Entry(nil, "budget: {maxConcurrentReconciles: 0}", "spec.budget.maxConcurrentReconciles", stopFix),
+	Entry(nil, "budget: {maxInFlightAsync: 10001}", "spec.budget.maxInFlightAsync", liftFix),
 	Entry(nil, "budget: {rateLimit: {count: 1, per: 0s}}", "spec.budget.rateLimit.per", "above zero"),
 
 	Entry(nil, "target: {group: apps/v1, kind: Deployment}", "spec.target.group", "a version goes in target.version"),
@@ -207,3 +212,10 @@ var _ = DescribeTable("The schema and the library both accept",
 	Entry(nil, "target: {group: '*', kind: '*'}"),
 	Entry(nil, "target: {group: '*.aws.upbound.io', kind: VPC, controller: 'managed/ec2.aws.upbound.io/v1beta1, kind=vpc'}"),
 )
+
+var _ = It("The help of count says how to write half a start a second", func(ctx SpecContext) {
+	expectRefusal(ctx, "rateLimit: {count: 0.5}", "spec.rateLimit.count", "must be of type integer")
+	// A new CRD takes a moment to reach the OpenAPI document.
+	Eventually(func() (string, error) { return plane.Kubectl(ctx, "", "explain", "cpolicy.spec.rateLimit.count") }, "1m").
+		Should(MatchRegexp(`count:\s+1,\s+per:\s+2s`))
+})

@@ -2,6 +2,7 @@ package schema_test
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -87,7 +88,7 @@ func unboundedIntegers(path string, schema *apiextensionsv1.JSONSchemaProps) []s
 	for name, property := range schema.Properties {
 		unbounded = append(unbounded, unboundedIntegers(path+"."+name, &property)...)
 	}
-	byRule := len(schema.XValidations) > 0 && rangeRule.MatchString(schema.XValidations[0].Rule)
+	byRule := slices.ContainsFunc(schema.XValidations, func(rule apiextensionsv1.ValidationRule) bool { return rangeRule.MatchString(rule.Rule) })
 	if schema.Type == "integer" && !byRule && (schema.Minimum == nil || schema.Maximum == nil) {
 		unbounded = append(unbounded, path)
 	}

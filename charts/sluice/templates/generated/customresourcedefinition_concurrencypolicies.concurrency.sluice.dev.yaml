@@ -129,22 +129,30 @@ spec:
                     - message: write a number from 1 to 1000000
                       rule: self >= 1 && self <= 1000000
                   count:
-                    description: count is how many are allowed in each period, from
-                      1 to 1000000.
+                    description: |-
+                      count is how many are allowed in each period: a whole number from 1 to 1000000.
+                      For less than one a second, lengthen the period: 0.5 a second is count: 1, per: 2s.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
                     - message: 'write a number from 1 to 1000000; to stop all work,
                         set paused: true'
-                      rule: self >= 1 && self <= 1000000
+                      rule: self != 0
+                    - message: write a number from 1 to 1000000; to lift the limit,
+                        remove it, or list it under unset to overrule other policies
+                        too
+                      rule: self >= 0 && self <= 1000000
                   per:
-                    description: per is the period, such as 1m. If absent, it is 1s.
+                    description: per is the period, such as 1m, and at most 24h. If
+                      absent, it is 1s.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
-                        || duration(self) > duration('0s')
+                    - message: 'write a period above zero and of at most 24h, such
+                        as 1s or 1m; for a longer one, divide the count: 700 a week
+                        is count: 100, per: 24h'
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
+                        && duration(self) > duration('0s') && duration(self) <= duration('24h')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
                       rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
@@ -304,23 +312,31 @@ spec:
                         - message: write a number from 1 to 1000000
                           rule: self >= 1 && self <= 1000000
                       count:
-                        description: count is how many are allowed in each period,
-                          from 1 to 1000000.
+                        description: |-
+                          count is how many are allowed in each period: a whole number from 1 to 1000000.
+                          For less than one a second, lengthen the period: 0.5 a second is count: 1, per: 2s.
                         format: int32
                         type: integer
                         x-kubernetes-validations:
                         - message: 'write a number from 1 to 1000000; to stop all
                             work, set paused: true'
-                          rule: self >= 1 && self <= 1000000
+                          rule: self != 0
+                        - message: write a number from 1 to 1000000; to lift the limit,
+                            remove it, or list it under unset to overrule other policies
+                            too
+                          rule: self >= 0 && self <= 1000000
                       per:
-                        description: per is the period, such as 1m. If absent, it
-                          is 1s.
+                        description: per is the period, such as 1m, and at most 24h.
+                          If absent, it is 1s.
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
-                        - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
-                            || duration(self) > duration('0s')
+                        - message: 'write a period above zero and of at most 24h,
+                            such as 1s or 1m; for a longer one, divide the count:
+                            700 a week is count: 100, per: 24h'
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
+                            && duration(self) > duration('0s') && duration(self) <=
+                            duration('24h')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
                           rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
@@ -358,7 +374,11 @@ spec:
                     x-kubernetes-validations:
                     - message: 'write a number from 1 to 10000; to stop all work,
                         set paused: true'
-                      rule: self >= 1 && self <= 10000
+                      rule: self != 0
+                    - message: write a number from 1 to 10000; to lift the limit,
+                        remove it, or list it under unset to overrule other policies
+                        too
+                      rule: self >= 0 && self <= 10000
                   maxInFlightAsync:
                     description: maxInFlightAsync is the most async calls that run
                       at once, from 1 to 10000.
@@ -367,7 +387,11 @@ spec:
                     x-kubernetes-validations:
                     - message: 'write a number from 1 to 10000; to stop all work,
                         set paused: true'
-                      rule: self >= 1 && self <= 10000
+                      rule: self != 0
+                    - message: write a number from 1 to 10000; to lift the limit,
+                        remove it, or list it under unset to overrule other policies
+                        too
+                      rule: self >= 0 && self <= 10000
                   rateLimit:
                     description: rateLimit bounds how often reconciles start.
                     properties:
@@ -380,23 +404,31 @@ spec:
                         - message: write a number from 1 to 1000000
                           rule: self >= 1 && self <= 1000000
                       count:
-                        description: count is how many are allowed in each period,
-                          from 1 to 1000000.
+                        description: |-
+                          count is how many are allowed in each period: a whole number from 1 to 1000000.
+                          For less than one a second, lengthen the period: 0.5 a second is count: 1, per: 2s.
                         format: int32
                         type: integer
                         x-kubernetes-validations:
                         - message: 'write a number from 1 to 1000000; to stop all
                             work, set paused: true'
-                          rule: self >= 1 && self <= 1000000
+                          rule: self != 0
+                        - message: write a number from 1 to 1000000; to lift the limit,
+                            remove it, or list it under unset to overrule other policies
+                            too
+                          rule: self >= 0 && self <= 1000000
                       per:
-                        description: per is the period, such as 1m. If absent, it
-                          is 1s.
+                        description: per is the period, such as 1m, and at most 24h.
+                          If absent, it is 1s.
                         maxLength: 32
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
-                        - message: write a duration above zero, such as 1s or 1m
-                          rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
-                            || duration(self) > duration('0s')
+                        - message: 'write a period above zero and of at most 24h,
+                            such as 1s or 1m; for a longer one, divide the count:
+                            700 a week is count: 100, per: 24h'
+                          rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
+                            && duration(self) > duration('0s') && duration(self) <=
+                            duration('24h')
                         - message: write a duration of at most 24h with a unit, such
                             as 500ms, 30s, 5m or 1h30m
                           rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
@@ -472,7 +504,10 @@ spec:
                 x-kubernetes-validations:
                 - message: 'write a number from 1 to 10000; to stop all work, set
                     paused: true'
-                  rule: self >= 1 && self <= 10000
+                  rule: self != 0
+                - message: write a number from 1 to 10000; to lift the limit, remove
+                    it, or list it under unset to overrule other policies too
+                  rule: self >= 0 && self <= 10000
               maxInFlightAsync:
                 description: |-
                   maxInFlightAsync is the most async calls that run at once, from 1 to 10000.
@@ -482,7 +517,10 @@ spec:
                 x-kubernetes-validations:
                 - message: 'write a number from 1 to 10000; to stop all work, set
                     paused: true'
-                  rule: self >= 1 && self <= 10000
+                  rule: self != 0
+                - message: write a number from 1 to 10000; to lift the limit, remove
+                    it, or list it under unset to overrule other policies too
+                  rule: self >= 0 && self <= 10000
               minInterval:
                 description: |-
                   minInterval is the least time between two starts for one object, such as 1s.
@@ -561,22 +599,30 @@ spec:
                     - message: write a number from 1 to 1000000
                       rule: self >= 1 && self <= 1000000
                   count:
-                    description: count is how many are allowed in each period, from
-                      1 to 1000000.
+                    description: |-
+                      count is how many are allowed in each period: a whole number from 1 to 1000000.
+                      For less than one a second, lengthen the period: 0.5 a second is count: 1, per: 2s.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
                     - message: 'write a number from 1 to 1000000; to stop all work,
                         set paused: true'
-                      rule: self >= 1 && self <= 1000000
+                      rule: self != 0
+                    - message: write a number from 1 to 1000000; to lift the limit,
+                        remove it, or list it under unset to overrule other policies
+                        too
+                      rule: self >= 0 && self <= 1000000
                   per:
-                    description: per is the period, such as 1m. If absent, it is 1s.
+                    description: per is the period, such as 1m, and at most 24h. If
+                      absent, it is 1s.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: write a duration above zero, such as 1s or 1m
-                      rule: type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
-                        || duration(self) > duration('0s')
+                    - message: 'write a period above zero and of at most 24h, such
+                        as 1s or 1m; for a longer one, divide the count: 700 a week
+                        is count: 100, per: 24h'
+                      rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
+                        && duration(self) > duration('0s') && duration(self) <= duration('24h')
                     - message: write a duration of at most 24h with a unit, such as
                         500ms, 30s, 5m or 1h30m
                       rule: type(self) == string && self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
