@@ -15,6 +15,17 @@ resources:
   limits:
     memory: 512Mi
 
+# Run in the node's network, for clusters whose API server cannot reach pods, such as EKS with another CNI.
+# The three ports below must then be free on the nodes.
+hostNetwork: false
+webhook:
+  # The API server must be able to reach this port. On a private GKE cluster, use 10250.
+  port: 9443
+metrics:
+  port: 8443
+health:
+  port: 8081
+
 podAnnotations: {}
 priorityClassName: ""
 nodeSelector:
@@ -29,3 +40,13 @@ crds:
 certManager:
   # Take the webhook's certificate from cert-manager. Otherwise the operator makes its own.
   enabled: false
+
+# These two need the CRDs of the Prometheus Operator. Give them the labels that your Prometheus selects.
+serviceMonitor:
+  # Scrape the Sluice operator. Governed operators serve their own metrics, and need a monitor of their own.
+  enabled: false
+  labels: {}
+prometheusRule:
+  # Add the alerts on governed operators.
+  enabled: false
+  labels: {}

@@ -37,7 +37,9 @@ spec:
           args:
             - --leader-elect
             - --namespace=$(POD_NAMESPACE)
+            - --webhook-bind-address=:9443
             - --metrics-bind-address=:8443
+            - --health-probe-bind-address=:8081
           env:
             - name: POD_NAMESPACE
               valueFrom:

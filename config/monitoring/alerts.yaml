@@ -1,12 +1,14 @@
 # A Prometheus rule file. With the Prometheus Operator, this is the spec of a PrometheusRule.
-# Replicas are merged, so that a restart neither doubles an alert nor resets its clock.
+#
+# A restart neither doubles an alert nor resets its clock. Each rule keeps only the labels that a restart
+# cannot change, and last_over_time covers the minutes in which no pod answers.
 groups:
 - name: sluice
   rules:
   - alert: SluiceSaturated
     expr: >-
-      sum without (instance, pod, reason)
-      (sluice_waiting_keys{reason=~"Concurrency|AsyncSlot|Adaptive|RateLimit|APIRateLimit|Budget|Throttled"}) > 0
+      max by (cluster, namespace, operator, controller)
+      (last_over_time(sluice_waiting_keys{reason=~"Concurrency|AsyncSlot|Adaptive|RateLimit|APIRateLimit|Budget|Throttled"}[5m])) > 0
     for: 30m
     labels: {severity: warning}
     annotations:
@@ -14,15 +16,16 @@ groups:
       description: Run kubectl sluice top to see which limit binds. Raise it, or find out why the work is slow.
 
   - alert: SluicePaused
-    expr: max without (instance, pod) (sluice_paused) > 0
+    expr: max by (cluster, namespace, operator, controller) (last_over_time(sluice_paused[5m])) > 0
     for: 1h
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.controller }} in {{ $labels.operator }} has been paused for an hour."
       description: Nothing is reconciled and deletions stall. Run kubectl sluice explain on the kind to find the policy.
 
+  # A restart ends these calls, so this rule has no gap to cover.
   - alert: SluiceAsyncOverdue
-    expr: sum without (instance, pod) (sluice_async_overdue) > 0
+    expr: max by (cluster, namespace, operator, controller) (sluice_async_overdue) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
@@ -30,7 +33,7 @@ groups:
       description: Each keeps its slot until it returns. Restart the operator to free them, and make the call honour its context.
 
   - alert: SluicePoliciesUnreadable
-    expr: min without (instance, pod) (sluice_policies_readable) == 0
+    expr: min by (cluster, namespace, operator) (last_over_time(sluice_policies_readable[5m])) == 0
     for: 10m
     labels: {severity: warning}
     annotations:
@@ -38,9 +41,9 @@ groups:
       description: It runs on its last good limits, or its code's, and edits do not reach it. Run kubectl sluice doctor.
 
   - alert: SluicePoliciesSkipped
-    expr: max without (instance, pod) (sluice_policies_skipped) > 0
+    expr: max by (cluster, namespace, operator) (last_over_time(sluice_policies_skipped[5m])) > 0
     for: 10m
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.operator }} skips a ConcurrencyPolicy that it cannot use."
-      description: Its ConcurrencyReport names the policy and the cure, under spec.skippedPolicies.
+      description: Its ConcurrencyReport names the policy and the fix, under spec.skippedPolicies.

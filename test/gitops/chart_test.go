@@ -2,17 +2,18 @@ package gitops_test
 
 import (
 	"context"
+	"encoding/json"
 	"maps"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/envtest"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/internal/testrig/controlplane"
@@ -34,22 +35,19 @@ func objects(manifests string) map[string]string {
 	return documents
 }
 
+func decode[T any](document string) (object T) {
+	GinkgoHelper()
+	Expect(document).NotTo(BeEmpty())
+	Expect(yaml.Unmarshal([]byte(document), &object)).To(Succeed())
+	return object
+}
+
 var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 	const (
 		policiesCRD = "CustomResourceDefinition/concurrencypolicies.concurrency.sluice.dev"
 		reportsCRD  = "CustomResourceDefinition/concurrencyreports.concurrency.sluice.dev"
 	)
-	var (
-		plane          *controlplane.Plane
-		helmPath, home string
-		chart          = controlplane.Path("charts", "sluice")
-	)
-	helm := func(ctx context.Context, args ...string) *exec.Cmd {
-		command := exec.CommandContext(ctx, helmPath, args...)
-		command.Env = append(os.Environ(), "KUBECONFIG="+plane.Kubeconfig, "KUBECACHEDIR="+home,
-			"HELM_CACHE_HOME="+home, "HELM_CONFIG_HOME="+home, "HELM_DATA_HOME="+home)
-		return command
-	}
+	chart := controlplane.Path("charts", "sluice")
 	render := func(ctx context.Context, namespace string, flags ...string) string {
 		GinkgoHelper()
 		return output(helm(ctx, append([]string{"template", "sluice", chart, "--namespace", namespace}, flags...)...))
@@ -58,14 +56,6 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 		GinkgoHelper()
 		return output(plane.KubectlCommand(ctx, args...))
 	}
-
-	BeforeAll(func() {
-		helmPath, home = tool("helm"), GinkgoT().TempDir()
-		var err error
-		plane, err = controlplane.Start(&envtest.Environment{})
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(plane.Stop)
-	})
 
 	DescribeTable("equals the kustomize output, and both are the same twice", func(ctx context.Context, overlay string, flags []string) {
 		built := kubectl(ctx, "kustomize", controlplane.Path("config", overlay))
@@ -116,16 +106,75 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 		Expect(pod.Containers[0].Resources.Limits.Memory().String()).To(Equal("1Gi"))
 	})
 
-	It("passes helm lint, and refuses a misspelled value", func(ctx context.Context) {
-		output(helm(ctx, "lint", "--strict", chart))
-		message, err := helm(ctx, "template", "sluice", chart, "--set", "replicaCount=3").CombinedOutput()
-		Expect(err).To(HaveOccurred())
-		Expect(string(message)).To(ContainSubstring("replicaCount"))
+	It("moves each server to the port that it is given, in the node's network if asked", func(ctx context.Context) {
+		rendered := objects(render(ctx, "default", "--set", "hostNetwork=true,webhook.port=10260,metrics.port=10261,health.port=10262"))
+		stored, err := plane.Kubectl(ctx, rendered["Deployment/sluice-manager"], "create", "--dry-run=server", "-o", "yaml", "-f", "-")
+		Expect(err).NotTo(HaveOccurred())
+		deployment := decode[appsv1.Deployment](stored)
+		Expect(deployment.Spec.Strategy.RollingUpdate.MaxSurge.IntValue()).To(BeZero())
+		pod := deployment.Spec.Template.Spec
+		Expect(pod).To(And(HaveField("HostNetwork", true), HaveField("DNSPolicy", corev1.DNSClusterFirstWithHostNet)))
+
+		container := pod.Containers[0]
+		Expect(container.Args).To(ContainElements(
+			"--webhook-bind-address=:10260", "--metrics-bind-address=:10261", "--health-probe-bind-address=:10262"))
+		target := func(service string) string {
+			return decode[corev1.Service](rendered["Service/"+service]).Spec.Ports[0].TargetPort.StrVal
+		}
+		port := func(name string, number int32) OmegaMatcher {
+			return And(HaveField("Name", name), HaveField("ContainerPort", number))
+		}
+		Expect(container.Ports).To(ConsistOf(port(target("sluice-webhook"), 10260), port(target("sluice-metrics"), 10261),
+			port(container.ReadinessProbe.HTTPGet.Port.StrVal, 10262)))
 	})
+
+	It("has a ServiceMonitor that selects the metrics Service alone", func(ctx context.Context) {
+		rendered := objects(render(ctx, "sluice-system", "--set", "serviceMonitor.enabled=true,serviceMonitor.labels.release=main"))
+		monitor := decode[struct {
+			Metadata metav1.ObjectMeta
+			Spec     struct {
+				Selector  metav1.LabelSelector
+				Endpoints []struct{ Port string }
+			}
+		}](rendered["ServiceMonitor/sluice"])
+		Expect(monitor.Metadata.Labels).To(HaveKeyWithValue("release", "main"))
+
+		var selected []corev1.Service
+		for _, name := range []string{"sluice-metrics", "sluice-webhook"} {
+			service := decode[corev1.Service](rendered["Service/"+name])
+			if labels.SelectorFromSet(monitor.Spec.Selector.MatchLabels).Matches(labels.Set(service.Labels)) {
+				selected = append(selected, service)
+			}
+		}
+		Expect(selected).To(ConsistOf(And(
+			HaveField("Name", "sluice-metrics"), HaveField("Spec.Ports", ConsistOf(HaveField("Name", monitor.Spec.Endpoints[0].Port))))))
+	})
+
+	It("has a PrometheusRule with the alerts that test/monitoring checks", func(ctx context.Context) {
+		rendered := objects(render(ctx, "sluice-system", "--set", "prometheusRule.enabled=true"))
+		rule := decode[struct{ Spec json.RawMessage }](rendered["PrometheusRule/sluice"])
+		Expect(os.ReadFile(controlplane.Path("config", "monitoring", "alerts.yaml"))).To(MatchYAML(string(rule.Spec)))
+	})
+
+	It("passes helm lint, and takes a cloud's build of the oldest supported Kubernetes", func(ctx context.Context) {
+		output(helm(ctx, "lint", "--strict", chart))
+		Expect(render(ctx, "sluice-system", "--kube-version", "1.29.0-gke.1")).To(ContainSubstring("kind: Deployment"))
+	})
+
+	DescribeTable("refuses", func(ctx context.Context, flag, fix string) {
+		message, err := helm(ctx, "template", "sluice", chart, flag).CombinedOutput()
+		Expect(err).To(HaveOccurred())
+		Expect(string(message)).To(ContainSubstring(fix))
+	},
+		Entry("a misspelled value", "--set=replicaCount=3", "replicaCount"),
+		Entry("a port that only root may use", "--set=webhook.port=443", "/webhook/port"),
+		Entry("one port for two servers", "--set=webhook.port=8443", "give each a port of its own"),
+		Entry("the kubelet's port in the node's network", "--set=hostNetwork=true,webhook.port=10250", "choose another"),
+		Entry("an older Kubernetes", "--kube-version=1.28.9", ">=1.29.0-0"),
+	)
 
 	It("leaves the policies when it is uninstalled", func(ctx context.Context) {
 		// The policy is written first: afterwards the API server would call the webhook's ClusterIP.
-		kubectl(ctx, "apply", "--server-side", "-k", controlplane.Path("config", "crd"))
 		Eventually(func() error {
 			_, err := plane.Kubectl(ctx, "", "apply", "-f", controlplane.Path("config", "samples", "concurrency.yaml"))
 			return err

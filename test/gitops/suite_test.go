@@ -2,12 +2,15 @@
 package gitops_test
 
 import (
+	"context"
+	"os"
 	"os/exec"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
@@ -15,6 +18,27 @@ import (
 func TestGitOps(t *testing.T) {
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "GitOps")
+}
+
+var (
+	plane              *controlplane.Plane
+	helmPath, helmHome string
+)
+
+var _ = BeforeSuite(func(ctx context.Context) {
+	helmPath, helmHome = tool("helm"), GinkgoT().TempDir()
+	var err error
+	plane, err = controlplane.Start(&envtest.Environment{})
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(plane.Stop)
+	output(plane.KubectlCommand(ctx, "apply", "--server-side", "-k", controlplane.Path("config", "crd")))
+})
+
+func helm(ctx context.Context, args ...string) *exec.Cmd {
+	command := exec.CommandContext(ctx, helmPath, args...)
+	command.Env = append(os.Environ(), "KUBECONFIG="+plane.Kubeconfig, "KUBECACHEDIR="+helmHome,
+		"HELM_CACHE_HOME="+helmHome, "HELM_CONFIG_HOME="+helmHome, "HELM_DATA_HOME="+helmHome)
+	return command
 }
 
 // output runs a command that must succeed, and returns its standard output.

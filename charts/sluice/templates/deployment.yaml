@@ -1,3 +1,10 @@
+{{- $ports := list (int .Values.webhook.port) (int .Values.metrics.port) (int .Values.health.port) }}
+{{- if ne (len (uniq $ports)) 3 }}
+{{- fail "webhook.port, metrics.port and health.port must differ; give each a port of its own" }}
+{{- end }}
+{{- if and .Values.hostNetwork (has 10250 $ports) }}
+{{- fail "with hostNetwork, port 10250 is the kubelet's; choose another, such as webhook.port=10260" }}
+{{- end -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -7,6 +14,11 @@ metadata:
     app.kubernetes.io/name: sluice
 spec:
   replicas: {{ .Values.replicas }}
+  {{- if .Values.hostNetwork }}
+  # A node has room for one pod's ports, so an old pod must go before its successor can start there.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  {{- end }}
   selector:
     matchLabels:
       app.kubernetes.io/name: sluice
@@ -22,6 +34,10 @@ spec:
     spec:
       serviceAccountName: sluice-manager
       terminationGracePeriodSeconds: 10
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- with .Values.imagePullSecrets }}
       imagePullSecrets: {{ toJson . }}
       {{- end }}
@@ -58,7 +74,9 @@ spec:
           args:
             - --leader-elect
             - --namespace=$(POD_NAMESPACE)
-            - --metrics-bind-address=:8443
+            - --webhook-bind-address=:{{ .Values.webhook.port }}
+            - --metrics-bind-address=:{{ .Values.metrics.port }}
+            - --health-probe-bind-address=:{{ .Values.health.port }}
             {{- if .Values.certManager.enabled }}
             - --webhook-cert-path=/certificates
             {{- end }}
@@ -72,11 +90,11 @@ spec:
                   fieldPath: metadata.namespace
           ports:
             - name: webhook
-              containerPort: 9443
+              containerPort: {{ .Values.webhook.port }}
             - name: metrics
-              containerPort: 8443
+              containerPort: {{ .Values.metrics.port }}
             - name: health
-              containerPort: 8081
+              containerPort: {{ .Values.health.port }}
           livenessProbe:
             httpGet:
               path: /healthz

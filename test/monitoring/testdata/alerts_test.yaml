@@ -76,4 +76,36 @@ tests:
     - exp_labels: {operator: o, severity: warning}
       exp_annotations:
         summary: o skips a ConcurrencyPolicy that it cannot use.
-        description: Its ConcurrencyReport names the policy and the cure, under spec.skippedPolicies.
+        description: Its ConcurrencyReport names the policy and the fix, under spec.skippedPolicies.
+
+- name: clocks that run on through a restart, with two minutes of silence and new labels from the scrape
+  interval: 1m
+  input_series:
+  - series: 'sluice_waiting_keys{operator="o", controller="c", reason="Concurrency", namespace="n", pod="a", node="one", pod_template_hash="1", job="rev-1"}'
+    values: 9x5 stale
+  - series: 'sluice_waiting_keys{operator="o", controller="c", reason="Concurrency", namespace="n", pod="b", node="two", pod_template_hash="2", job="rev-2"}'
+    values: _x8 9x60
+  - series: 'sluice_paused{operator="o", controller="c", namespace="n", pod="a", node="one", pod_template_hash="1", job="rev-1"}'
+    values: 1x5 stale
+  - series: 'sluice_paused{operator="o", controller="c", namespace="n", pod="b", node="two", pod_template_hash="2", job="rev-2"}'
+    values: _x8 1x60
+  - series: 'sluice_policies_readable{operator="o", namespace="n", pod="a", node="one", pod_template_hash="1", job="rev-1"}'
+    values: 0x5 stale
+  - series: 'sluice_policies_readable{operator="o", namespace="n", pod="b", node="two", pod_template_hash="2", job="rev-2"}'
+    values: _x8 0x60
+  - series: 'sluice_policies_skipped{operator="o", namespace="n", pod="a", node="one", pod_template_hash="1", job="rev-1"}'
+    values: 1x5 stale
+  - series: 'sluice_policies_skipped{operator="o", namespace="n", pod="b", node="two", pod_template_hash="2", job="rev-2"}'
+    values: _x8 1x60
+  promql_expr_test:
+  - eval_time: 11m
+    expr: ALERTS{alertstate="firing"}
+    exp_samples:
+    - {value: 1, labels: 'ALERTS{alertname="SluicePoliciesUnreadable", alertstate="firing", namespace="n", operator="o", severity="warning"}'}
+    - {value: 1, labels: 'ALERTS{alertname="SluicePoliciesSkipped", alertstate="firing", namespace="n", operator="o", severity="warning"}'}
+  - eval_time: 31m
+    expr: count(ALERTS{alertname="SluiceSaturated", alertstate="firing"})
+    exp_samples: [{value: 1}]
+  - eval_time: 61m
+    expr: count(ALERTS{alertname="SluicePaused", alertstate="firing"})
+    exp_samples: [{value: 1}]

@@ -3,6 +3,7 @@ apiVersion: v1
 kind: Service
 metadata:
   labels:
+    app.kubernetes.io/component: metrics
     app.kubernetes.io/name: sluice
   name: sluice-metrics
   namespace: {{ quote .Release.Namespace }}
