@@ -22,6 +22,9 @@ const (
 	Namespace = "sluice-system"
 	// ExampleNamespace holds the example's service account, leases and reports.
 	ExampleNamespace = "buckets-system"
+
+	// operatorName names the operator's Deployment and its service account.
+	operatorName = "sluice-manager"
 )
 
 // StartOperator starts one more replica of the operator, with the service account and the
@@ -33,31 +36,44 @@ func (s *Stack) StartOperator(ctx context.Context, args ...string) (*Process, er
 
 // StartOperatorVia is StartOperator for a replica that reaches the API server at another URL.
 func (s *Stack) StartOperatorVia(ctx context.Context, server string, args ...string) (*Process, error) {
+	shipped, err := s.OperatorArgs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	process, err := s.Run(ctx, Program{
+		Name: "the operator", Package: "./cmd/manager", Source: s.source,
+		Namespace: Namespace, ServiceAccount: operatorName, Server: server,
+		Args: slices.Concat(shipped, args),
+	})
+	if err != nil {
+		return process, err
+	}
+	return process, s.AwaitWebhook(ctx)
+}
+
+// OperatorArgs returns the shipped Deployment's arguments for one more replica, without its addresses.
+// The last argument is an address on loopback, at which the API server will call that replica's webhook.
+func (s *Stack) OperatorArgs(ctx context.Context) ([]string, error) {
 	deployment := &appsv1.Deployment{}
-	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: "sluice-manager"}, deployment); err != nil {
+	if err := s.Client.Get(ctx, client.ObjectKey{Namespace: Namespace, Name: operatorName}, deployment); err != nil {
 		return nil, fmt.Errorf("reading the operator's Deployment: %w", err)
 	}
 	pod := &deployment.Spec.Template.Spec
-	var shipped []string
+	if pod.ServiceAccountName != operatorName {
+		return nil, fmt.Errorf("the operator's Deployment has the service account %q; give it %q", pod.ServiceAccountName, operatorName)
+	}
+	var args []string
 	for _, arg := range pod.Containers[0].Args {
 		if !strings.Contains(arg, "-bind-address=") {
-			shipped = append(shipped, strings.ReplaceAll(arg, "$(POD_NAMESPACE)", Namespace))
+			args = append(args, strings.ReplaceAll(arg, "$(POD_NAMESPACE)", Namespace))
 		}
 	}
 	webhookAddress, err := freeAddress()
 	if err != nil {
 		return nil, err
 	}
-	process, err := s.Run(ctx, Program{
-		Name: "the operator", Package: "./cmd/manager", Source: s.source,
-		Namespace: Namespace, ServiceAccount: pod.ServiceAccountName, Server: server,
-		Args: slices.Concat(shipped, []string{"--webhook-bind-address=" + webhookAddress}, args),
-	})
-	if err != nil {
-		return process, err
-	}
 	s.webhook.Add(webhookAddress)
-	return process, s.AwaitWebhook(ctx)
+	return append(args, "--webhook-bind-address="+webhookAddress), nil
 }
 
 // AwaitWebhook waits until a dry run of a typo, which only the webhook can see, is refused.

@@ -181,9 +181,9 @@ func (s *Stack) buildFrom(ctx context.Context, source, mainPackage string) (stri
 	}
 	program := filepath.Join(s.dir, "bin", strconv.Itoa(len(s.programs)), filepath.Base(mainPackage))
 	// As in the Dockerfile. Without debug information the link is much quicker.
-	command := exec.CommandContext(ctx, "go", "build", "-ldflags=-s -w", "-o", program, mainPackage)
+	command := exec.CommandContext(ctx, "go", "build", "-race=false", "-ldflags=-s -w", "-o", program, mainPackage)
 	command.Dir = source
-	command.Env = append(command.Environ(), "CGO_ENABLED=0")
+	command.Env = append(command.Environ(), "CGO_ENABLED=0", "GOWORK=off")
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w: %s", mainPackage, err, output)
 	}
