@@ -8,6 +8,8 @@ fail() {
   echo "$1" >&2
   exit 1
 }
+sha256() { if command -v sha256sum >/dev/null; then sha256sum -- "$@"; else shasum -a 256 -- "$@"; fi; }
+
 image=$1
 shift
 [[ $image =~ ^[-a-z0-9._/:@]+:[-A-Za-z0-9._]+$ ]] || fail "IMG must have a tag, as in IMG=example.com/sluice:v0.1.0"
@@ -35,7 +37,7 @@ download "$module@$required" >/dev/null ||
 
 package=$work/sluice-$version
 mkdir -p "$package/modules"
-git archive "$commit" LICENSE README.md docs config | tar -x -C "$package"
+git archive "$commit" LICENSE README.md docs config contrib/crossplane/config | tar -x -C "$package"
 cp dist/install.yaml "$package"
 cp -R "$work/cache/cache/download/${module%%/*}" "$package/modules"
 find "$package/modules" \( -name '*.lock' -o -name '*.ziphash' \) -delete
@@ -50,15 +52,40 @@ tar -czf "$package/sluice-chart.tgz" -C "$work/charts" sluice
 rm -rf "$release"
 mkdir -p "$release"
 tar -czf "$release/sluice-$version.tar.gz" -C "$work" "sluice-$version"
+cat >"$release/sluice.yaml" <<MANIFEST
+apiVersion: krew.googlecontainertools.github.com/v1alpha2
+kind: Plugin
+metadata:
+  name: sluice
+spec:
+  version: $version
+  homepage: https://$module
+  shortDescription: Show and change how hard controllers work
+  description: |
+    Shows what holds a Kubernetes controller back, advises on the fix, and changes
+    its concurrency and rate limits while it runs. It works with operators that
+    are built with the Sluice library.
+  platforms:
+MANIFEST
 for platform in "$@"; do
   folder=$work/plugin/$platform
   mkdir -p "$folder"
   GOOS=${platform%/*} GOARCH=${platform#*/} go build -buildvcs=true -ldflags='-s -w' -o "$folder" ./cmd/kubectl-sluice
-  [[ $platform == windows/* ]] || ln -s kubectl-sluice "$folder/kubectl_complete-sluice"
+  program=$(ls "$folder")
+  # A script, because krew refuses an archive that holds a symbolic link.
+  [[ $platform == windows/* ]] || cp cmd/kubectl-sluice/kubectl_complete-sluice "$folder"
   cp LICENSE "$folder"
-  (cd "$folder" && tar -czf "$release/kubectl-sluice-$version-${platform/\//-}.tar.gz" -- *)
+  archive=kubectl-sluice-$version-${platform/\//-}.tar.gz
+  (cd "$folder" && tar -czf "$release/$archive" -- *)
+  cat >>"$release/sluice.yaml" <<MANIFEST
+    - selector:
+        matchLabels: {os: ${platform%/*}, arch: ${platform#*/}}
+      uri: https://$module/releases/download/$version/$archive
+      sha256: "$(sha256 "$release/$archive" | cut -d ' ' -f 1)"
+      bin: $program
+MANIFEST
 done
 
 cd "$release"
-if command -v sha256sum >/dev/null; then sha256sum -- *.tar.gz; else shasum -a 256 -- *.tar.gz; fi >SHA256SUMS
+sha256 *.tar.gz sluice.yaml >SHA256SUMS
 cat SHA256SUMS

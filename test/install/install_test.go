@@ -165,16 +165,31 @@ func fromPackage(ctx context.Context, u *user, otherModules string) string {
 	u.revision = strings.TrimPrefix(folder, "sluice-")
 	u.env = append(u.env, "GOPROXY=file://"+filepath.Join(u.home, folder, "modules")+","+otherModules, "GOPRIVATE=", "GONOPROXY=")
 
-	By("holding manifests that render, and a plugin that runs")
+	By("holding manifests that render, and a plugin that krew installs")
 	helm := output(exec.CommandContext(ctx, controlplane.Path("hack", "conda-tool.sh"), "helm"))
 	installer, err := os.ReadFile(filepath.Join(u.home, folder, "install.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	_, image, _ := strings.Cut(string(installer), " image: ")
 	Expect(u.run(ctx, folder, helm, "template", "sluice", "sluice-chart.tgz")).To(ContainSubstring("image: %q", strings.Fields(image)[0]))
-	platform := strings.Join(strings.Fields(u.run(ctx, ".", "go", "env", "GOOS", "GOARCH")), "-")
-	u.run(ctx, folder, "tar", "-xzf", controlplane.Path("dist", "release", "kubectl-"+folder+"-"+platform+".tar.gz"))
-	Expect(u.run(ctx, folder, "./kubectl-sluice", "--version")).To(HaveSuffix(u.revision))
+	u.installWithKrew(ctx)
 	return filepath.Join(folder, "config", "crd", "bases")
+}
+
+// installWithKrew gives krew the manifest and the archive as files, so it makes no request.
+func (u *user) installWithKrew(ctx context.Context) {
+	GinkgoHelper()
+	root := filepath.Join(u.home, "krew")
+	platform := strings.Join(strings.Fields(u.run(ctx, ".", "go", "env", "GOOS", "GOARCH")), "-")
+	krew := u.command(ctx, ".", controlplane.Path("bin", "krew"), "install",
+		"--manifest", controlplane.Path("dist", "release", "sluice.yaml"),
+		"--archive", controlplane.Path("dist", "release", "kubectl-sluice-"+u.revision+"-"+platform+".tar.gz"))
+	krew.Env = append(krew.Env, "KREW_ROOT="+root, "KREW_NO_UPGRADE_CHECK=1")
+	output(krew)
+	Expect(u.run(ctx, ".", filepath.Join(root, "bin", "kubectl-sluice"), "--version")).To(HaveSuffix(u.revision))
+
+	complete := u.plane.KubectlCommand(ctx, "__complete", "sluice", "adv")
+	complete.Env = append(complete.Env, "PATH="+filepath.Join(root, "bin")+":"+filepath.Join(root, "store", "sluice", u.revision))
+	Expect(output(complete)).To(HavePrefix("advise"))
 }
 
 var _ = DescribeTable("A user installs and uses Sluice", func(ctx context.Context, source func(context.Context, *user, string) string) {
