@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [install, adoption]
+  build-tags: [install, adoption, image]
   allow-parallel-runners: true
 linters:
   default: standard
@@ -52,7 +52,7 @@ linters:
           files: ["**/internal/enforcement/**", "**/internal/objectstore/**", "**/internal/reports/**", "**/internal/shares/**", "!$test"]
           list-mode: lax
           deny: &ours
-            - {pkg: github.com/sluice/sluice, desc: see the packages in docs/architecture.md}
+            - {pkg: github.com/sluice/sluice, desc: see the packages in docs/reference/architecture.md}
           allow:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/internal/policy

@@ -13,10 +13,7 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gbytes"
 	"github.com/onsi/gomega/gexec"
-
-	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 const asProgram = "SLUICE_DEMO_TEST_PROGRAM"
@@ -110,23 +107,6 @@ func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 	}
 	g.Expect(xml.Unmarshal(svg, &drawn)).To(Succeed())
 	g.Expect(drawn.Limits).To(Equal([]string{"1", "8", "32", "4", "5", "40", "10", "60", "capacity 12", "capacity 32", "capacity 6"}))
-}
-
-func TestThePlaygroundFollowsTheUsersPolicyUntilCtrlC(t *testing.T) {
-	g, session := launch(t, "--playground")
-	g.Eventually(session).Should(gbytes.Say("Ctrl-C stops everything"))
-
-	export := regexp.MustCompile(`export KUBECONFIG='.+`).Find(session.Out.Contents())
-	g.Expect(export).NotTo(BeEmpty())
-	user := exec.Command("sh", "-ec", string(export)+"\nkubectl apply -f config/samples/concurrency.yaml")
-	user.Dir, user.Env = controlplane.Path(), append(os.Environ(), "KUBECACHEDIR="+t.TempDir())
-	g.Expect(user.CombinedOutput()).To(ContainSubstring("created"))
-	g.Eventually(session).Should(gbytes.Say(`reconciles +8, limit 8`))
-
-	for range 2 {
-		g.Expect(syscall.Kill(-session.Command.Process.Pid, syscall.SIGINT)).To(Succeed())
-	}
-	g.Eventually(session).Should(gexec.Exit(0))
 }
 
 func TestBarsAreRedrawnUnderTheText(t *testing.T) {

@@ -4,32 +4,41 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/sluice/sluice/internal/testrig/simcloud"
 )
 
 const (
 	playgroundBuckets = 100
-	editInterval      = 200 * time.Millisecond
+	editInterval      = 250 * time.Millisecond
+	// playgroundCapacity is how many reads the cloud serves at once. The tutorial has the user find it.
+	playgroundCapacity = 12
 )
 
-const playgroundHelp = `In another terminal, at the root of the repository:
+const playgroundHelp = `In another terminal, run these, and then follow docs/tutorial.md:
 
   export KUBECONFIG=%s PATH=%s:"$PATH"
-  kubectl apply -f config/samples/concurrency.yaml
-  kubectl get cpolicy
-  kubectl patch cpolicy buckets --type merge -p '{"spec": {"maxConcurrentReconciles": 32}}'
-  curl http://%s/debug/sluice
+  kubectl sluice top
 
+The example's debug page is at http://%s/debug/sluice.
 %d buckets are edited in turn, one every %v. Ctrl-C stops everything.`
 
 // playground keeps the example busy until the context ends.
 func (s *stage) playground(ctx context.Context) error {
+	plugin, err := s.stack.Build(ctx, "./cmd/kubectl-sluice")
+	if err != nil {
+		return err
+	}
+	s.cloud.SetWorkers(simcloud.Sync, playgroundCapacity)
 	if err := s.createBuckets(ctx, playgroundBuckets); err != nil {
 		return err
 	}
+	path := s.stack.Env.BinaryAssetsDirectory + ":" + filepath.Dir(plugin)
 	s.out.heading("The playground is ready")
-	s.out.say(playgroundHelp, shellQuote(s.stack.Kubeconfig), shellQuote(s.stack.Env.BinaryAssetsDirectory),
+	s.out.say(playgroundHelp, shellQuote(s.stack.Kubeconfig), shellQuote(path),
 		s.example.MetricsAddress, playgroundBuckets, editInterval)
 	defer s.meter(ctx, func(sample) {})()
 	for edit := 0; ; edit++ {

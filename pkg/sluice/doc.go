@@ -14,5 +14,5 @@
 // postpones a key: it never loses it, cancels running work or counts as a failure.
 //
 // [Async] and [TryAcquire] put work that outlives Reconcile under a limit of its own. [Busy] and
-// [Throttled] are errors that ask for patience.
+// [Throttled] are errors that tell Sluice to try again later.
 package sluice

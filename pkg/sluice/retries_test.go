@@ -48,7 +48,7 @@ func retriesUnder(t *testing.T, limits v1alpha1.Limits) (retries int64) {
 
 func TestTheTuningGuidesBackoffsRetryNoMoreThanClientGoDoes(t *testing.T) {
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../docs/tuning.md")
+	page, err := os.ReadFile("../../docs/tasks/tune.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	recipes := regexp.MustCompile(`(?m)^  backoff:.*\n(?:    .*\n)*`).FindAll(page, -1)
 	g.Expect(recipes).NotTo(BeEmpty())

@@ -22,6 +22,8 @@ var (
 	elision = regexp.MustCompile(`(?m)^\s*// \.\.\.$`)
 	link    = regexp.MustCompile(`\]\(([^)#:]*)(?:#([^)]*))?\)`)
 	heading = regexp.MustCompile(`(?m)^#+ (.*)$`)
+	// pageAddress is the address of one of the repository's files.
+	pageAddress = regexp.MustCompile(`/sluice/blob/main/([\w/.-]+\w)`)
 	// notInAnchors is what GitHub drops from a heading.
 	notInAnchors = regexp.MustCompile(`[^a-z0-9_ -]`)
 )
@@ -93,6 +95,19 @@ func TestEveryRelativeLinkLeadsSomewhere(t *testing.T) {
 			}
 		}
 	}
+}
+
+// People who have only a program have no clone, so its messages give a page's address and not its path.
+func TestEveryPageThatAMessageNamesExists(t *testing.T) {
+	g := NewWithT(t)
+	var checked int
+	for file, source := range filesEndingIn(g, ".go") {
+		for _, match := range pageAddress.FindAllStringSubmatch(source, -1) {
+			checked++
+			g.Expect(fs.Stat(repository, match[1])).Error().NotTo(HaveOccurred(), file)
+		}
+	}
+	g.Expect(checked).NotTo(BeZero())
 }
 
 func anchorsOf(page string) []string {

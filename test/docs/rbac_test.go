@@ -38,7 +38,7 @@ func TestEveryMarkerForAGovernedOperatorAsksForTheLibrarysRules(t *testing.T) {
 			checked = append(checked, path)
 		}
 	}
-	g.Expect(checked).To(ContainElements("docs/adopting.md", "pkg/sluice/doc.go"))
+	g.Expect(checked).To(ContainElements("docs/tasks/adopt.md", "pkg/sluice/doc.go"))
 }
 
 func TestTheReadyMadeRolesHaveTheLibrarysRules(t *testing.T) {

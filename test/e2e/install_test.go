@@ -144,13 +144,13 @@ var _ = Describe("The operator's program", func() {
 		Eventually(scrape).WithArguments(tokenOf("scraper")).Should(ContainSubstring("controller_runtime_webhook_requests_total"))
 	})
 
-	DescribeTable("refuses a bad flag, and gives the cure", func(ctx context.Context, arg, cure string) {
+	DescribeTable("refuses a bad flag, and gives the fix", func(ctx context.Context, arg, fix string) {
 		program, err := cluster.Build(ctx, "./cmd/manager")
 		Expect(err).NotTo(HaveOccurred())
 		// It could not start with this kubeconfig even if it took the flag.
 		output, err := exec.CommandContext(ctx, program, "--kubeconfig="+GinkgoT().TempDir()+"/absent", arg).CombinedOutput()
 		Expect(err).To(MatchError("exit status 2"))
-		Expect(string(output)).To(ContainSubstring(cure))
+		Expect(string(output)).To(ContainSubstring(fix))
 	},
 		Entry(nil, "--report-expiry=0s", "give at least 1s"),
 		Entry(nil, "--webhook-bind-address=9443", "such as :9443"),

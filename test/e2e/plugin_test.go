@@ -208,7 +208,7 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 	})
 
 	It("has a command for each tuning recipe that sets what its policy does", func(ctx context.Context) {
-		page, err := os.ReadFile(controlplane.Path("docs", "tuning.md"))
+		page, err := os.ReadFile(controlplane.Path("docs", "tasks", "tune.md"))
 		Expect(err).NotTo(HaveOccurred())
 		recipes := regexp.MustCompile("(?s)```yaml\n(.*?)```\\s+```sh\nkubectl sluice (.*?)```").FindAllStringSubmatch(string(page), -1)
 		Expect(recipes).To(And(Not(BeEmpty()), HaveLen(strings.Count(string(page), "\n## "))))

@@ -90,14 +90,14 @@ var _ = Describe("A host that cannot read policies", func() {
 	var lists *atomic.Int32
 	BeforeEach(func() { work, lists = &gate{}, &atomic.Int32{} })
 
-	expectToCarryOn := func(h *host, state v1alpha1.WatchState, cure string) {
+	expectToCarryOn := func(h *host, state v1alpha1.WatchState, fix string) {
 		GinkgoHelper()
 		h.runWithoutWatches(work, cacheSyncTimeout)
 		work.expectLimit(2)
 		Consistently(h.exited, cacheSyncTimeout).ShouldNot(BeClosed())
 		Eventually(lists.Load).Should(BeNumerically(">", 3))
-		Expect(h.logs.with("Cannot read policies")).To(HaveExactElements(ContainSubstring(cure)))
-		Expect(h.snapshot().PolicyWatch).To(And(HaveField("State", state), HaveField("Message", ContainSubstring(cure))))
+		Expect(h.logs.with("Cannot read policies")).To(HaveExactElements(ContainSubstring(fix)))
+		Expect(h.snapshot().PolicyWatch).To(And(HaveField("State", state), HaveField("Message", ContainSubstring(fix))))
 		Expect(scrape(h.name)).To(HaveKeyWithValue("sluice_policies_readable{}", 0.0))
 	}
 	expectToAdopt := func(ctx context.Context, h *host) {

@@ -191,8 +191,8 @@ var _ = Describe("Misuse", func() {
 	var h *host
 	BeforeEach(func(ctx context.Context) { h = newHost(ctx, func(s *setup) { s.skipSetup = true }) })
 
-	DescribeTable("is an error that names the cure", func(misuse func() error, cure string) {
-		Expect(misuse()).To(MatchError(ContainSubstring(cure)))
+	DescribeTable("is an error that names the fix", func(misuse func() error, fix string) {
+		Expect(misuse()).To(MatchError(ContainSubstring(fix)))
 	},
 		Entry("no kind", func() error { return sluice.NewControllerManagedBy(h).Named("x").Complete(idle) }, "call For, or Governs"),
 		Entry("no kind for Govern", func() error {
@@ -218,13 +218,13 @@ var _ = Describe("Misuse", func() {
 		Entry("a namespace that cannot be one", func() error { return sluice.Setup(h, sluice.Options{Namespace: "A/b"}) }, "SLUICE_NAMESPACE"),
 	)
 
-	It("by a late Setup is an error that names the cure", func() {
+	It("by a late Setup is an error that names the fix", func() {
 		Expect(h.builder().Complete(idle)).To(Succeed())
 		Expect(sluice.Setup(h, sluice.Options{})).To(MatchError(ContainSubstring("before the first governed controller")))
 		h.start()
 	})
 
-	DescribeTable("of half of Govern stops the manager with the cure", func(useOptions bool, cure string) {
+	DescribeTable("of half of Govern stops the manager with the fix", func(useOptions bool, fix string) {
 		options, r, err := sluice.Govern(h, &storagev1.Bucket{}, controller.Options{}, idle)
 		Expect(err).NotTo(HaveOccurred())
 		if useOptions {
@@ -236,7 +236,7 @@ var _ = Describe("Misuse", func() {
 		Expect(ungoverned(h, options, &keys, r)).To(Succeed())
 		h.start()
 		keys.add(requests("a", 1)...)
-		Expect(h.exit()).To(MatchError(ContainSubstring(cure)))
+		Expect(h.exit()).To(MatchError(ContainSubstring(fix)))
 	},
 		Entry("the options alone", true, "pass the reconciler that Govern returned"),
 		Entry("the reconciler alone", false, "pass the options that Govern returned"),

@@ -123,13 +123,13 @@ var _ = Describe("Tenancy", func() {
 		expectTurn(h, 20)
 	})
 
-	DescribeTable("is unsupported where it cannot work, and the other settings hold", func(ctx context.Context, tenancy, cure string) {
+	DescribeTable("is unsupported where it cannot work, and the other settings hold", func(ctx context.Context, tenancy, fix string) {
 		h := newHost(ctx)
 		h.write(ctx, "maxConcurrentReconciles: 3, tenancy: "+tenancy)
 		h.runWithoutWatches(work, 0)
 		work.expectLimit(3)
 		Expect(h.controller().Unsupported).To(HaveExactElements(And(
-			HaveField("Setting", v1alpha1.SettingTenancy), HaveField("Message", ContainSubstring(cure)))))
+			HaveField("Setting", v1alpha1.SettingTenancy), HaveField("Message", ContainSubstring(fix)))))
 	},
 		Entry("by the operator, without its function", "{by: Operator}", "sluice.WithTenant"),
 		Entry("by label, without a watch of the kind", "{by: Label, label: team}", "For or Watches"),

@@ -155,7 +155,7 @@ var _ = Describe("With Prometheus scraping the example under load", Ordered, Con
 			}
 			return names
 		}
-		documented := names("(?m)^\\| `(sluice_\\w+)`", string(read("docs", "metrics.md")))
+		documented := names("(?m)^\\| `(sluice_\\w+)`", string(read("docs", "reference", "metrics.md")))
 		Expect(documented).NotTo(BeEmpty())
 		Eventually(func() ([]string, error) {
 			page, err := example.Metrics(ctx)
