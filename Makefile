@@ -2,17 +2,22 @@ SHELL := /usr/bin/env bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 
-# The modules that users import, the one with the adapter's test provider, and all that are tested and linted.
+ROOT := github.com/sluice/sluice
+# The modules that users import, the one with the adapter's test provider, and the comparison with other limiters.
 PUBLISHED := . contrib/crossplane
 TEST_PROVIDER := contrib/crossplane/test
-MODULES := $(PUBLISHED) $(TEST_PROVIDER)
-# The comparison with other limiters takes minutes, so it is linted and tidied but is no part of make test.
 PEERS := test/peers
+MODULES := $(PUBLISHED) $(TEST_PROVIDER) $(PEERS)
 
 # Starts a recipe line that needs etcd, kube-apiserver and kubectl.
 WITH_CONTROL_PLANE = KUBEBUILDER_ASSETS=$$(hack/control-plane.sh); export KUBEBUILDER_ASSETS;
-# Without the race detector, build as the Dockerfile does, so that the dependencies are compiled once.
+
+# The Kubernetes libraries take minutes to compile, so every target uses one of three builds of them.
+# 1. The programs are built as the Dockerfile does it, on exactly the versions in go.mod.
 LIKE_IMAGE = CGO_ENABLED=0
+# 2. Tests and linters run in one workspace of all the modules, with the race detector.
+LIKE_TESTS = GOWORK="$(CURDIR)/bin/test.work" GOFLAGS="$$(go env GOFLAGS) -race"
+# 3. The newest supported versions, from hack/newest.sh. These too are built as the Dockerfile does it.
 
 .PHONY: help
 help: ## List these targets.
@@ -25,7 +30,7 @@ help: ## List these targets.
 .PHONY: warm-cache
 warm-cache:
 	@echo "Building; the first time takes a few minutes"
-	@$(LIKE_IMAGE) go build ./cmd/manager ./examples/buckets/cmd
+	@$(LIKE_IMAGE) go build ./cmd/... ./examples/buckets/cmd
 
 .PHONY: bin/demo
 bin/demo: warm-cache
@@ -45,42 +50,51 @@ picture: bin/demo ## Run the demo, and draw it into docs/demo.svg.
 
 ##@ Develop
 
+bin/test.work: Makefile
+	mkdir -p bin && rm -f $@ && GOWORK="$(CURDIR)/$@" go work init $(MODULES)
+
 # make lint runs go vet. Most suites spend their time waiting, so more run at once than there are cores.
-TEST_FLAGS := -race -vet=off -p 4 -timeout 30m
-# The adapter's dependencies take minutes to compile, so all its targets share the build that its tests need.
-LIKE_TESTS = GOFLAGS="$$(go env GOFLAGS) -race"
+TEST_FLAGS := -vet=off -p 4 -timeout 40m
+# make test-all empties this, and so runs the specs that are marked suite.Long too.
+SHORT := -short
+# These take minutes, so they start first and the others run beside them.
+SLOW_SUITES := $(addprefix $(ROOT)/,test/e2e test/library hack/demo test/advice test/faults $(TEST_PROVIDER) test/upgrade)
 # go test would also compile the packages without tests, and the programs' many dependencies with them.
 HAS_TESTS := '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 
 .PHONY: test
-test: warm-cache bin/terraform ## Run every test, with the race detector.
-	$(WITH_CONTROL_PLANE) for module in $(MODULES); do \
-		packages=$$(go -C $$module list -f $(HAS_TESTS) ./...); go -C $$module test $(TEST_FLAGS) $$packages; done
+test: warm-cache bin/test.work bin/terraform ## Run the tests of every module with the race detector, less the longest specs.
+	$(WITH_CONTROL_PLANE) export $(LIKE_TESTS); \
+		packages=$$(go list -f $(HAS_TESTS) $(ROOT)/... | grep -vFx $(ROOT)/$(PEERS)); \
+		go test $(SHORT) $(TEST_FLAGS) $(SLOW_SUITES) $$packages
 
-# The library, and the suites that need no program but the control plane.
-LIBRARY := ./pkg/... ./internal/host/... ./internal/limiter/... ./test/library
-# Starts a recipe line in which go $$newest ... builds on the newest supported controller-runtime.
-WITH_NEWEST = newest="-mod=mod -modfile=$$(hack/newest.sh)";
+# The library, the adapter, and their suites that need no program but the control plane.
+LIBRARIES := $(addprefix $(ROOT)/,test/library contrib/crossplane/... pkg/... internal/host/... internal/limiter/...)
+NEWEST_BUILD := $(LIKE_IMAGE)
 
 .PHONY: test-newest
-test-newest: ## Run the library's tests on the newest supported controller-runtime.
-	$(WITH_CONTROL_PLANE) $(WITH_NEWEST) go test $$newest $(TEST_FLAGS) $(LIBRARY)
+test-newest: bin/terraform ## Run the libraries' tests on the newest supported controller-runtime, Upjet and crossplane-runtime.
+	$(WITH_CONTROL_PLANE) newest=$$(hack/newest.sh $(TEST_PROVIDER)); $(NEWEST_BUILD) go -C $(TEST_PROVIDER) test \
+		-mod=mod -modfile="$$newest" -overlay=testdata/newest/overlay.json $(SHORT) $(TEST_FLAGS) $(LIBRARIES)
 
-# Which of the adapter's specs to run, as for ginkgo --label-filter. The empty filter runs them all.
-LABELS ?= !long
+.PHONY: test-image
+test-image: warm-cache bin/test.work ## Build the image with buildah, and run it. With ARGS=-pull, build on the real Go image.
+	$(WITH_CONTROL_PLANE) $(LIKE_TESTS) go test -count 1 $(TEST_FLAGS) -tags image ./test/image $(ARGS)
 
-.PHONY: test-crossplane-newest
-test-crossplane-newest: bin/terraform ## Run the adapter's short specs on the newest supported Upjet and crossplane-runtime.
-	$(WITH_CONTROL_PLANE) newest="-mod=mod -modfile=$$(hack/newest.sh $(TEST_PROVIDER)) -overlay=testdata/newest/overlay.json"; \
-		adapter=$$(go -C contrib/crossplane list ./...); cd $(TEST_PROVIDER); \
-		go test $$newest $(TEST_FLAGS) $$adapter; go test $$newest $(TEST_FLAGS) . -ginkgo.label-filter '$(LABELS)'
+.PHONY: test-adoption
+test-adoption: bin/kubebuilder bin/controller-gen ## Adopt Sluice in a fresh kubebuilder project, and run its tests.
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags adoption ./test/adoption
+
+.PHONY: test-all
+test-all: ## Run all of the above in full, and the newest versions with the race detector too.
+	$(MAKE) test test-newest test-image test-adoption SHORT= NEWEST_BUILD='GOFLAGS="$$$$(go env GOFLAGS) -race"'
 
 SOAK_TIME ?= 20m
 SEED ?= 1
 
 .PHONY: soak
-soak: ## Repeat the faults of SEED for SOAK_TIME, and fail unless heap and goroutines stay flat.
-	$(WITH_CONTROL_PLANE) go test -count 1 -timeout 0 -v ./test/faults -ginkgo.v -ginkgo.timeout 24h -soak $(SOAK_TIME) -seed $(SEED)
+soak: warm-cache ## Repeat the faults of SEED for SOAK_TIME, and fail unless heap and goroutines stay flat.
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 -timeout 0 -v ./test/faults -ginkgo.v -ginkgo.timeout 24h -soak $(SOAK_TIME) -seed $(SEED)
 
 FUZZ_TIME ?= 30s
 
@@ -94,28 +108,21 @@ COUNT ?= 1
 
 .PHONY: bench
 bench: bin/benchstat ## Measure the library beside the newest supported controller-runtime. Takes about 7 minutes.
-	$(WITH_CONTROL_PLANE) $(WITH_NEWEST) go test $$newest -run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 2h ./test/bench | tee bin/bench.txt
+	$(WITH_CONTROL_PLANE) newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test -mod=mod -modfile="$$newest" \
+		-run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 2h ./test/bench | tee bin/bench.txt
 	bin/benchstat bin/bench.txt
 
 .PHONY: bench-auto
 bench-auto: ## Compare autoConcurrency with other limiters, on a simulated clock. Takes about 4 minutes.
 	$(LIKE_IMAGE) go -C $(PEERS) test -count 1 -timeout 1h -v . $(ARGS)
 
-.PHONY: test-adoption
-test-adoption: bin/kubebuilder bin/controller-gen ## Adopt Sluice in a fresh kubebuilder project, and run its tests.
-	$(WITH_CONTROL_PLANE) go test -race -count 1 -timeout 30m -tags adoption ./test/adoption
-
-WITH_LINTER = linter=$$(hack/conda-tool.sh golangci-lint);
-
 .PHONY: lint
-lint: ## Run go vet and golangci-lint.
-	$(WITH_LINTER) export $(LIKE_IMAGE); for module in . $(PEERS); do \
-		(cd $$module && go vet ./... && "$$linter" run) || exit; done
-	$(WITH_LINTER) export $(LIKE_TESTS); for module in contrib/crossplane $(TEST_PROVIDER); do \
-		(cd $$module && go vet ./... && "$$linter" run) || exit; done
+lint: bin/test.work ## Run go vet and golangci-lint.
+	linter=$$(hack/conda-tool.sh golangci-lint); export $(LIKE_TESTS); \
+		go vet $(ROOT)/...; "$$linter" run $(MODULES:%=./%/...)
 
 .PHONY: generate
-generate: bin/controller-gen bin/kustomize ## Write the generated code and manifests.
+generate: bin/controller-gen bin/kustomize bin/test.work ## Write the generated code and manifests.
 	bin/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
 	cd examples/buckets && ../../bin/controller-gen object crd rbac:roleName=manager-role paths=./... output:crd:artifacts:config=config/crd/bases
 	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/inventory output:rbac:artifacts:config=config/rbac
@@ -124,11 +131,11 @@ generate: bin/controller-gen bin/kustomize ## Write the generated code and manif
 
 .PHONY: bench-crossplane
 bench-crossplane: ## Create 6,000 Upjet resources with and without Sluice. Takes over an hour.
-	$(WITH_CONTROL_PLANE) go -C $(TEST_PROVIDER) test . -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h $(ARGS)
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go -C $(TEST_PROVIDER) test . -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h $(ARGS)
 
 .PHONY: verify
 verify: generate ## Fail if a generated file or a go.mod is stale. Needs a clean work tree.
-	for module in $(MODULES) $(PEERS) hack/tools; do go -C $$module mod tidy -diff; done
+	for module in $(MODULES) hack/tools; do go -C $$module mod tidy -diff; done
 	@stale=$$(git status --porcelain); [[ -z $$stale ]] || { printf 'Run make generate and commit:\n%s\n' "$$stale"; exit 1; }
 
 ##@ Deploy (to the cluster of your kubeconfig)
@@ -183,13 +190,13 @@ dist: build-installer ## Pack the last commit, for the image IMG, into dist/rele
 	hack/dist.sh $(IMG) $(PLATFORMS)
 
 .PHONY: test-install
-test-install: dist ## Install the last commit from git and from that package, outside the checkout, and use it.
+test-install: dist bin/krew ## Install the last commit from git and from that package, outside the checkout, and use it.
 	for module in $(PUBLISHED); do go -C $$module mod download; done
-	$(WITH_CONTROL_PLANE) go test -race -count 1 -timeout 30m -tags install ./test/install
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags install ./test/install
 
 .PHONY: apidiff
 apidiff: bin/apidiff ## Fail if the Go API breaks users of the commit BASE, or its stored-object fixtures were edited.
-	$(LIKE_TESTS) hack/apidiff.sh "$(BASE)" $(PUBLISHED)
+	$(LIKE_IMAGE) hack/apidiff.sh "$(BASE)" $(PUBLISHED)
 	hack/fixtures.sh "$(BASE)"
 
 .PHONY: lint-workflows
@@ -204,9 +211,12 @@ bin/apidiff: PACKAGE := golang.org/x/exp/cmd/apidiff
 bin/controller-gen bin/kustomize bin/benchstat bin/apidiff: hack/tools/go.mod
 	$(LIKE_IMAGE) go -C hack/tools build -o ../../$@ $(PACKAGE) && touch $@
 
-# Pinned apart: in hack/tools it would raise the Kubernetes libraries under controller-gen.
+# Pinned apart: in hack/tools they would move the Kubernetes libraries under controller-gen.
 bin/kubebuilder:
 	$(LIKE_IMAGE) GOBIN="$(CURDIR)/bin" go install sigs.k8s.io/kubebuilder/v4@v4.16.0
+
+bin/krew:
+	$(LIKE_IMAGE) GOBIN="$(CURDIR)/bin" go install sigs.k8s.io/krew/cmd/krew@v0.4.3
 
 bin/terraform:
 	hack/terraform.sh

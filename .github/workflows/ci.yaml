@@ -30,6 +30,10 @@ jobs:
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none
+      - name: Let buildah run without root
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run
+      - name: Build and run the image on the real base image
+        run: make test-image ARGS=-pull
       - if: github.event_name == 'pull_request'
         run: make apidiff BASE="origin/$GITHUB_BASE_REF"

@@ -17,7 +17,9 @@ type goMod struct {
 }
 
 func goJSON(g Gomega, into any, args ...string) {
-	output, err := exec.Command("go", args...).Output()
+	command := exec.Command("go", args...)
+	command.Env = append(command.Environ(), "GOWORK=off")
+	output, err := command.Output()
 	g.Expect(err).NotTo(HaveOccurred(), "go %v: %s", args, output)
 	g.Expect(json.Unmarshal(output, into)).To(Succeed())
 }

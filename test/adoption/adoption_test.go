@@ -93,10 +93,10 @@ func TestAFreshProjectAdoptsSluiceWithOneLineAnImportAndTwoMarkers(t *testing.T)
 	p.Expect(yaml.Unmarshal([]byte(p.read("config/rbac/role.yaml")), &role)).To(Succeed())
 	p.Expect(role.Rules).To(ContainElements(
 		HaveField("Resources", ConsistOf("concurrencypolicies")), HaveField("Resources", ConsistOf("concurrencyreports"))))
-	p.Expect(p.run("go", "test", "-race", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("1 Passed | 0 Failed"))
+	p.Expect(p.run("go", "test", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("1 Passed | 0 Failed"))
 
 	// The scaffolded test never runs main or builds the controller, so add one that makes the manager as main does.
-	p.run("go", "build", "-race", "-o", os.DevNull, "./cmd")
+	p.run("go", "build", "-o", os.DevNull, "./cmd")
 	p.Expect(os.CopyFS(filepath.Join(p.dir, "internal", "controller"), os.DirFS("testdata"))).To(Succeed())
-	p.Expect(p.run("go", "test", "-race", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("2 Passed | 0 Failed"))
+	p.Expect(p.run("go", "test", "-v", "./internal/controller", "-ginkgo.no-color")).To(ContainSubstring("2 Passed | 0 Failed"))
 }

@@ -14,6 +14,7 @@ import (
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/internal/testrig/stack"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 // The service holds every call until the test lets it go, so no outcome depends on the machine's speed.
@@ -152,7 +153,7 @@ var _ = Describe("Three shards and a standby under a cluster budget", Ordered, f
 		awaitSplit(ctx, map[string]int{a: 4, b: 4, c: 4})
 	})
 
-	It("makes room for a shard that joins while the operator's leader is being replaced", func(ctx context.Context) {
+	It("makes room for a shard that joins while the operator's leader is being replaced", suite.Long, func(ctx context.Context) {
 		first := reportOf(ctx, a).Status.Allocator
 		replicas[0].Kill()
 		start(ctx, d, d)
@@ -161,14 +162,14 @@ var _ = Describe("Three shards and a standby under a cluster budget", Ordered, f
 		Expect(reportOf(ctx, a).Status.Allocator).NotTo(Equal(first))
 	})
 
-	It("returns the share of a killed shard to the others", func(ctx context.Context) {
+	It("returns the share of a killed shard to the others", suite.Long, func(ctx context.Context) {
 		processes[c].Kill()
 		busy = []string{a, b, d}
 		awaitSplit(ctx, map[string]int{a: 4, b: 4, d: 4})
 		Expect(reportOf(ctx, c).Name).To(BeEmpty())
 	})
 
-	It("starts nothing under a lowered budget until the sum is below it", func(ctx context.Context) {
+	It("starts nothing under a lowered budget until the sum is below it", suite.Long, func(ctx context.Context) {
 		kubectl(ctx, "patch", "cpolicy/cloud", "--type=merge", `--patch={"spec":{"budget":{"maxInFlightAsync":3}}}`)
 		awaitReason(ctx, "cloud", v1alpha1.ReasonEnforced)
 		Expect(calls().Peak).To(Equal(budget))

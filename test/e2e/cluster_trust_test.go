@@ -12,10 +12,11 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 // internal/shares simulates these at length. Here they run once through the real parts.
-var _ = Describe("Cluster budgets", func() {
+var _ = Describe("Cluster budgets", suite.Long, func() {
 	It("of one slot each, on every kind and on one kind, let each busy process work in turn", func(ctx context.Context) {
 		const budget = "budget: {scope: Cluster, maxConcurrentReconciles: 1}"
 		applyPolicy(ctx, "everything", `target: {group: "*", kind: "*"}, `+budget)

@@ -17,6 +17,7 @@ import (
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/internal/testrig/stack"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 var _ = Describe("The operator beside a governed process", Ordered, func() {
@@ -141,7 +142,7 @@ var _ = Describe("The operator beside a governed process", Ordered, func() {
 		Expect(cluster.AwaitWebhook(ctx)).To(Succeed())
 	})
 
-	It("carries on in the other replica after kill -9 of the leader", func(ctx context.Context) {
+	It("carries on in the other replica after kill -9 of the leader", suite.Long, func(ctx context.Context) {
 		applyPolicy(ctx, "buckets", target+"maxConcurrentReconciles: 2")
 		waitEnforced(ctx, "buckets")
 		holder := func() string {
@@ -161,7 +162,7 @@ var _ = Describe("The operator beside a governed process", Ordered, func() {
 		Expect(holder()).NotTo(Equal(leader))
 	})
 
-	It("removes the report of a process after kill -9, and only that one", func(ctx context.Context) {
+	It("removes the report of a process after kill -9, and only that one", suite.Long, func(ctx context.Context) {
 		survivor := reports(ctx)
 		Expect(survivor).To(HaveLen(1))
 		victim := start(ctx, "second")

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/testrig/stack"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 var (
@@ -27,11 +28,10 @@ var (
 )
 
 func TestEndToEnd(t *testing.T) {
-	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
 	EnforceDefaultTimeoutsWhenUsingContexts()
-	RunSpecs(t, "End to end")
+	suite.Run(t, "End to end")
 }
 
 var _ = BeforeSuite(func(ctx context.Context) {

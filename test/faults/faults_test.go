@@ -18,25 +18,27 @@ import (
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/internal/testrig/stack"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 // fault breaks something, edits the policy and mends what no process can mend by itself.
 type fault struct {
 	name   string
 	inject func(*world, context.Context)
+	labels Labels
 }
 
 var faults = []fault{
-	{"the API server is stopped and restarted", (*world).restartAPIServer},
-	{"the policy watch is cut", (*world).cutWatch},
-	{"the policy watch's version is compacted away", (*world).compactWatch},
+	{"the API server is stopped and restarted", (*world).restartAPIServer, suite.Long},
+	{"the policy watch is cut", (*world).cutWatch, nil},
+	{"the policy watch's version is compacted away", (*world).compactWatch, nil},
 	// These three end by a timeout, so they are waited for together.
-	{"the policy watch stalls, and the operator and a host's leader are killed", (*world).stallAndKill},
-	{"the CRD is deleted and installed again", (*world).reinstallCRD},
-	{"RBAC is revoked and restored", (*world).revokeRBAC},
-	{"a host's leader hands over", (*world).handOver},
-	{"reconciles, calls and a tenant function panic, hang and exit", (*world).misbehave},
-	{"1,000 policies exist and are edited 20 times a second", (*world).storm},
+	{"the policy watch stalls, and the operator and a host's leader are killed", (*world).stallAndKill, suite.Long},
+	{"the CRD is deleted and installed again", (*world).reinstallCRD, nil},
+	{"RBAC is revoked and restored", (*world).revokeRBAC, nil},
+	{"a host's leader hands over", (*world).handOver, nil},
+	{"reconciles, calls and a tenant function panic, hang and exit", (*world).misbehave, nil},
+	{"1,000 policies exist and are edited 20 times a second", (*world).storm, suite.Long},
 }
 
 // round returns each fault once. The storm stays last, so one round need not delete its policies.

@@ -16,6 +16,8 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 var (
@@ -24,11 +26,10 @@ var (
 )
 
 func TestFaults(t *testing.T) {
-	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(3 * time.Minute)
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	EnforceDefaultTimeoutsWhenUsingContexts()
-	RunSpecs(t, "Faults")
+	suite.Run(t, "Faults")
 }
 
 var _ = Describe("Under a load", Ordered, func() {
@@ -47,7 +48,7 @@ var _ = Describe("Under a load", Ordered, func() {
 	})
 
 	for _, f := range round(random) {
-		It("limits hold when "+f.name, func(ctx context.Context) { w.suffer(ctx, f) })
+		It("limits hold when "+f.name, f.labels, func(ctx context.Context) { w.suffer(ctx, f) })
 	}
 
 	if *soak > 0 {

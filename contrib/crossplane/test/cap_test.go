@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
 	"github.com/sluice/sluice/contrib/crossplane/upjet"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 var verbs = []cloud.Verb{cloud.Create, cloud.Update, cloud.Delete}
@@ -17,7 +18,7 @@ var _ = DescribeTableSubtree("maxInFlightAsync", func(kind string) {
 	const count = 500
 	names := numbered("thing", count)
 
-	It("is the peak of the creates, updates and deletes of 500 resources, and follows a live change", long, func() {
+	It("is the peak of the creates, updates and deletes of 500 resources, and follows a live change", suite.Long, func() {
 		p := new(provider).start()
 		things := p.reconcile(kind)
 
@@ -54,7 +55,7 @@ var _ = DescribeTableSubtree("maxInFlightAsync", func(kind string) {
 		Expect(things.syncErrors()).To(BeEmpty())
 	})
 
-	It("has no counterpart in Upjet's own controller, whose 10 workers run 500 calls at once", long, func() {
+	It("has no counterpart in Upjet's own controller, whose 10 workers run 500 calls at once", suite.Long, func() {
 		p := (&provider{stock: true}).start()
 		// The calls never end, which spares later specs the load of their outcomes.
 		p.cloud.Behave(func(_ context.Context, verb cloud.Verb, _ string) error {

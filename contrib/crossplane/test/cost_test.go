@@ -17,6 +17,7 @@ import (
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 // cost is what a resource has taken by the end of the reconcile that starts its create. What comes
@@ -149,5 +150,5 @@ var _ = DescribeTableSubtree("Waiting for a slot", func(count int) {
 	})
 },
 	Entry("among 30", 30),
-	Entry("among 300", 300, long),
+	Entry("among 300", 300, suite.Long),
 )

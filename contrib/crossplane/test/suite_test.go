@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/suite"
 )
 
 var (
@@ -27,12 +28,8 @@ var (
 	admin client.Client
 )
 
-// long marks the specs that CI leaves out on the newest versions.
-var long = Label("long")
-
 func TestProvider(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Provider")
+	suite.Run(t, "Provider")
 }
 
 var _ = BeforeSuite(func() {
