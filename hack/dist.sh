@@ -37,7 +37,8 @@ download "$module@$required" >/dev/null ||
 
 package=$work/sluice-$version
 mkdir -p "$package/modules"
-git archive "$commit" LICENSE README.md docs config contrib/crossplane/config | tar -x -C "$package"
+git archive "$commit" LICENSE README.md CONTRIBUTING.md docs config examples \
+  contrib/crossplane/config cmd/kubectl-sluice/kubectl_complete-sluice | tar -x -C "$package"
 cp dist/install.yaml "$package"
 cp -R "$work/cache/cache/download/${module%%/*}" "$package/modules"
 find "$package/modules" \( -name '*.lock' -o -name '*.ziphash' \) -delete

@@ -55,6 +55,10 @@ var _ = Describe("What people type first", func() {
 		Entry("that is also a kind which nothing governs", "node", "pods"),
 	)
 
+	It("a controller's name does not give way to --controller", func(ctx context.Context) {
+		Expect(fails(ctx, "pause node --controller bucket --dry-run").errOut).To(ContainSubstring("give one of them"))
+	})
+
 	It("--controller or --operator needs no kind", func(ctx context.Context) {
 		Expect(planned(ctx, "set --controller node --min-interval 1s").Target).
 			To(Equal(v1alpha1.Target{Group: "*", Kind: "*", Controller: "node"}))

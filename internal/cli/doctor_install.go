@@ -98,7 +98,7 @@ func (c *cluster) probeWebhook(ctx context.Context, inspect string) finding {
 	switch {
 	case err == nil:
 		return finding{check, failed, "it let a misspelled kind through, so the API server does not reach it",
-			"let the API server reach the operator's port 9443; see " + inspect}
+			"let the API server reach the webhook's port, 9443 by default, or set the chart's webhook.port or hostNetwork; see " + inspect}
 	case apierrors.IsInvalid(err) && strings.Contains(err.Error(), "ConcurrencyReport"):
 		return finding{Check: check, Verdict: passed, Detail: "it refused a misspelled kind in a dry run"}
 	}

@@ -38,13 +38,15 @@ func optional[T any](to **T, pattern string, parse func(string) (T, error)) *fla
 	}}
 }
 
+var negative = regexp.MustCompile(`^-\d`)
+
 // addLimitFlags adds a flag that fills the limits for each setting that has one.
 func addLimitFlags(flags *pflag.FlagSet, limits *v1alpha1.Limits) {
 	for _, setting := range policy.Settings {
 		if setting.Help != "" {
 			value := &flagValue{setting.Syntax, func(text string) error {
-				if strings.HasPrefix(text, "-") {
-					return fmt.Errorf("it cannot be negative; to lift the limit, use --from-code %s", setting.Name)
+				if negative.MatchString(text) {
+					return fmt.Errorf("it cannot be negative; to lift the limit, use --from-code %s, or undo a budget with unset", setting.Name)
 				}
 				return setting.Parse(limits, text)
 			}}

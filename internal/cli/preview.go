@@ -128,7 +128,8 @@ func (a *app) tryApplying(ctx context.Context, s *selection, wanted *unstructure
 	if namespace := wanted.GetNamespace(); namespace != "" {
 		if _, narrowed, _ := unstructured.NestedSlice(wanted.Object, "spec", "target", "objects", "namespaces"); !narrowed {
 			a.out.warn("%s applies in every namespace, because a policy's metadata.namespace is ignored; "+
-				"to keep it to one, set spec.target.objects.namespaces: [%s]", sourceName(wanted.GetName()), namespace)
+				"to keep it to one, set spec.target.objects.namespaces: [%s], which goes only with paused, "+
+				"maxConcurrentReconciles, maxInFlightAsync and rateLimit", sourceName(wanted.GetName()), namespace)
 		}
 		wanted.SetNamespace("")
 	}

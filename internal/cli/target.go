@@ -97,6 +97,9 @@ func (a *app) selectTarget(ctx context.Context, args []string, sel selector) (*s
 		target.Operator = sel.operator
 	}
 	if sel.controller != "" {
+		if target.Controller != "" && target.Controller != sel.controller {
+			return nil, fmt.Errorf("%s means the controller %q, and --controller names another; give one of them", args[0], target.Controller)
+		}
 		target.Controller = sel.controller
 	}
 	return &selection{s, c, target}, nil

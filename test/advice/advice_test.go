@@ -66,7 +66,7 @@ func theClientsQPSIsNamedAndRaised(in *incident) {
 	in.await("top", `32/32 .* API client's QPS \(code\)`)
 	before := in.measure().Reconciles
 	in.follow(`(?s)More workers would not help.*--api-rate-limit=\d+`)
-	in.await("advise", `apiRateLimit went from unset to \d+ per 1s\. That helped`)
+	in.await("advise", `apiRateLimit was set \(\d+ per 1s\)\. That helped`)
 	in.Expect(in.measure().Reconciles.Done).To(BeNumerically(">", before.Done))
 }
 
@@ -94,7 +94,7 @@ func autoConcurrencyRecoversFromOverload(in *incident) {
 	in.startOperator(operator{workers: 128, qps: -1})
 	in.await("top", `128/128 .* failing reconciles`)
 	in.set("--auto-concurrency 128")
-	in.await("advise", `(?s)Limited by: +autoConcurrency.*autoConcurrency went from unset to .* That helped`)
+	in.await("advise", `(?s)Limited by: +autoConcurrency.*autoConcurrency was set .* That helped`)
 	in.await("top", `\] \d+/([1-9]|[1-7]\d) \(auto\)`)
 }
 
@@ -133,5 +133,5 @@ func hungReconcilesGetATimeout(in *incident) {
 	in.Expect(doctor).To(MatchRegexp(`warning +hang/hang: 4 of its 4 reconciles seem to hang`))
 
 	in.follow(`--reconcile-timeout=30s`)
-	in.await("advise", `reconcileTimeout went from unset to 30s\. That helped`)
+	in.await("advise", `reconcileTimeout was set \(30s\)\. That helped`)
 }

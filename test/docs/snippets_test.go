@@ -81,14 +81,14 @@ var _ = func() (ctrl.Result, error) {
 	case sluice.Succeeded:
 		return r.setReady(ctx, bucket, call.Value, call.Generation)
 	default: // Waiting or Running
-		return ctrl.Result{}, nil // no polling: Sluice queues the key again
+		return ctrl.Result{}, nil // no polling: Sluice queues the object again
 	}
 }
 
 var _ = func() (ctrl.Result, error) {
 	permit, ok := sluice.TryAcquire(ctx, bucket)
 	if !ok {
-		return ctrl.Result{}, nil // Sluice queues the key again
+		return ctrl.Result{}, nil // Sluice queues the object again
 	}
 	go func() {
 		_, err := cloud.Create(context.WithoutCancel(ctx), spec)

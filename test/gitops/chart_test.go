@@ -128,6 +128,11 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 			port(container.ReadinessProbe.HTTPGet.Port.StrVal, 10262)))
 	})
 
+	It("renders the same without the values that an earlier chart lacked, as under --reuse-values", func(ctx context.Context) {
+		const absent = "--set=hostNetwork=null,webhook=null,metrics=null,health=null,serviceMonitor=null,prometheusRule=null"
+		Expect(render(ctx, "sluice-system", absent)).To(Equal(render(ctx, "sluice-system")))
+	})
+
 	It("has a ServiceMonitor that selects the metrics Service alone", func(ctx context.Context) {
 		rendered := objects(render(ctx, "sluice-system", "--set", "serviceMonitor.enabled=true,serviceMonitor.labels.release=main"))
 		monitor := decode[struct {

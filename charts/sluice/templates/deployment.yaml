@@ -1,4 +1,8 @@
-{{- $ports := list (int .Values.webhook.port) (int .Values.metrics.port) (int .Values.health.port) }}
+{{- /* helm upgrade --reuse-values leaves out the values that the earlier chart did not have. */}}
+{{- $webhookPort := int ((.Values.webhook).port | default 9443) }}
+{{- $metricsPort := int ((.Values.metrics).port | default 8443) }}
+{{- $healthPort := int ((.Values.health).port | default 8081) }}
+{{- $ports := list $webhookPort $metricsPort $healthPort }}
 {{- if ne (len (uniq $ports)) 3 }}
 {{- fail "webhook.port, metrics.port and health.port must differ; give each a port of its own" }}
 {{- end }}
@@ -74,9 +78,9 @@ spec:
           args:
             - --leader-elect
             - --namespace=$(POD_NAMESPACE)
-            - --webhook-bind-address=:{{ .Values.webhook.port }}
-            - --metrics-bind-address=:{{ .Values.metrics.port }}
-            - --health-probe-bind-address=:{{ .Values.health.port }}
+            - --webhook-bind-address=:{{ $webhookPort }}
+            - --metrics-bind-address=:{{ $metricsPort }}
+            - --health-probe-bind-address=:{{ $healthPort }}
             {{- if .Values.certManager.enabled }}
             - --webhook-cert-path=/certificates
             {{- end }}
@@ -90,11 +94,11 @@ spec:
                   fieldPath: metadata.namespace
           ports:
             - name: webhook
-              containerPort: {{ .Values.webhook.port }}
+              containerPort: {{ $webhookPort }}
             - name: metrics
-              containerPort: {{ .Values.metrics.port }}
+              containerPort: {{ $metricsPort }}
             - name: health
-              containerPort: {{ .Values.health.port }}
+              containerPort: {{ $healthPort }}
           livenessProbe:
             httpGet:
               path: /healthz

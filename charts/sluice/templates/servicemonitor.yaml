@@ -1,10 +1,10 @@
-{{- if .Values.serviceMonitor.enabled -}}
+{{- if (.Values.serviceMonitor).enabled -}}
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
 metadata:
   name: sluice
   namespace: {{ quote .Release.Namespace }}
-  labels: {{ toJson (merge (dict) .Values.serviceMonitor.labels (dict "app.kubernetes.io/name" "sluice")) }}
+  labels: {{ toJson (merge (dict) (.Values.serviceMonitor.labels | default dict) (dict "app.kubernetes.io/name" "sluice")) }}
 spec:
   selector:
     matchLabels:

@@ -112,11 +112,11 @@ var testCases = []testCase{
 	},
 	{
 		name: "a rise beside another change", limits: limit + "32, minInterval: 1s", load: full(32, reconciles(16, 0, 2000)) + before(30, 8, reconciles(16, 0, 500)),
-		cause: diagnosis.Waiting, says: "and minInterval went from unset to 1s", change: "maxConcurrentReconciles=64", verdict: diagnosis.Same,
+		cause: diagnosis.Waiting, says: "and minInterval was set (1s)", change: "maxConcurrentReconciles=64", verdict: diagnosis.Same,
 	},
 	{
 		name: "a change to autoConcurrency", limits: limit + "1, autoConcurrency: {max: 64}", load: before(30, 4, reconciles(1.9, 0, 520)),
-		cause: diagnosis.None, says: "ago, autoConcurrency went from unset to 1 to 64. Nothing", verdict: diagnosis.Better,
+		cause: diagnosis.None, says: "ago, maxConcurrentReconciles was removed and autoConcurrency was set (1 to 64). Nothing", verdict: diagnosis.Better,
 	},
 	{
 		name: "a rise that cleared the queue", limits: limit + "8", load: before(30, 1, reconciles(1.9, 0, 520)),

@@ -50,7 +50,7 @@ func (d *Diagnosis) effect() *Effect {
 	}
 	var edits []string
 	for _, e := range d.edits() {
-		edits = append(edits, fmt.Sprintf("%s went from %s to %s", e.setting, cmp.Or(e.from, "unset"), cmp.Or(e.to, "unset")))
+		edits = append(edits, e.String())
 	}
 	what := fmt.Sprintf("%s ago, %s.", secondsOf(change.AgeMilliseconds), cmp.Or(strings.Join(edits, " and "), "a budget or a policy for some objects changed"))
 
@@ -93,21 +93,36 @@ type edit struct {
 // edits returns what the last change did to the controller's own limits.
 func (d *Diagnosis) edits() []edit {
 	var edits []edit
-	for _, value := range policy.Values(&d.controller.Load.BeforeChange.Limits.Limits) {
+	for _, value := range valuesInForce(d.controller.Load.BeforeChange.Limits.Limits) {
 		edits = append(edits, edit{setting: value.Setting, from: value.Text})
 	}
-	for _, value := range policy.Values(&d.controller.Limits.Limits) {
+	for _, value := range valuesInForce(d.controller.Limits.Limits) {
 		if i := slices.IndexFunc(edits, func(e edit) bool { return e.setting == value.Setting }); i >= 0 {
 			edits[i].to = value.Text
 		} else {
 			edits = append(edits, edit{setting: value.Setting, to: value.Text})
 		}
 	}
-	// Beside autoConcurrency, a report's maxConcurrentReconciles is not the limit in force.
-	auto := d.controller.Limits.AutoConcurrency != nil || d.controller.Load.BeforeChange.Limits.AutoConcurrency != nil
-	return slices.DeleteFunc(edits, func(e edit) bool {
-		return e.from == e.to || auto && e.setting == v1alpha1.SettingMaxConcurrentReconciles
-	})
+	return slices.DeleteFunc(edits, func(e edit) bool { return e.from == e.to })
+}
+
+// valuesInForce leaves out the maxConcurrentReconciles that a report gives beside autoConcurrency.
+func valuesInForce(limits v1alpha1.Limits) []policy.Value {
+	if limits.AutoConcurrency != nil {
+		limits.MaxConcurrentReconciles = nil
+	}
+	return policy.Values(&limits)
+}
+
+func (e edit) String() string {
+	switch {
+	case e.from == "":
+		return fmt.Sprintf("%s was set (%s)", e.setting, e.to)
+	case e.to == "":
+		return fmt.Sprintf("%s was removed", e.setting)
+	default:
+		return fmt.Sprintf("%s went from %s to %s", e.setting, e.from, e.to)
+	}
 }
 
 // resized returns the factor by which the last change multiplied the work that runs at once. It is
