@@ -38,8 +38,8 @@ for folder in "$@"; do
   "$apidiff" -m -incompatible "$work/old" "$work/new" >"$work/report" 2>"$work/log" || { cat "$work/log" >&2; exit 2; }
   # No user can name a type under internal/, so its package may move to another folder there.
   sed -E -i "s#$module/internal/([a-z]+/)*##g; /: changed from (.*) to \1\$/d" "$work/report"
-  # The examples are to be copied, not imported.
-  if grep -Ev '^- (\./|package [^ ]*/)examples/' "$work/report"; then
+  # The examples are to be copied, and the tests to be run. Neither is imported.
+  if grep -Ev "^- (\./|package $module/)(examples|test)/" "$work/report"; then
     echo "$module: these changes break users of ${base:0:12}; keep the old names beside the new" >&2
     status=1
   else
