@@ -129,6 +129,8 @@ var _ = Describe("A share of a cluster budget", func() {
 
 		applyPolicy(ctx, "shared", target+"budget: {scope: Cluster, maxConcurrentReconciles: 6}")
 		awaitReason(ctx, "shared", v1alpha1.ReasonEnforced)
+		// Had the second asked before this grant, the first would hold more than it could be given.
+		Eventually(ctx, first.reports).Should(haveShare(5))
 		Eventually(ctx, second.reports).Should(haveShare(1))
 		second.add(8)
 		Eventually(ctx, first.reports).Should(haveShare(3))
