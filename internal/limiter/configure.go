@@ -34,6 +34,7 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 	return func() {
 		defer q.endUpdate()
 		if first {
+			q.awaitNamesakes()
 			q.takeOverCalls()
 		}
 		if retime {

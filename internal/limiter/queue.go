@@ -68,6 +68,9 @@ type Queue[K comparable] struct {
 	drained chan struct{}
 	// updates counts the passes over all entries that are under way. Nothing starts meanwhile.
 	updates int
+	// Nothing starts while awaitsNamesake is true either, which is until namesakeAlarm rings at the latest.
+	awaitsNamesake bool
+	namesakeAlarm  alarm
 
 	entries collections.Table[K, *entry[K]]
 	tickets int64
@@ -108,7 +111,7 @@ func (q *Queue[K]) halted() Reason {
 	switch {
 	case q.shutDown || q.scheduler.stopping:
 		return Shutdown
-	case !q.configured || q.updates > 0:
+	case !q.configured || q.updates > 0 || q.awaitsNamesake:
 		return Startup
 	default:
 		return notWaiting

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/outcomes"
-	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
 // ShutDown drops the keys that wait and tells every worker to leave. Running work goes on, and
@@ -21,6 +20,7 @@ func (q *Queue[K]) ShutDown() {
 	q.signalDrained()
 	q.workers.stopIdle(func(*worker[K]) bool { return true })
 	q.workers.shrinkAlarm.stop()
+	q.stopAwaitingNamesakes()
 	q.offerWorkers()
 	if q.entries.Len() == 0 {
 		q.close()
@@ -31,6 +31,7 @@ func (q *Queue[K]) ShutDown() {
 		if !other.shutDown && other.configured {
 			other.beginUpdate()
 			other.takeOverCalls()
+			other.stopAwaitingNamesakes()
 			other.endUpdate()
 		}
 	}
@@ -92,64 +93,4 @@ func (q *Queue[K]) close() {
 	if queues[name] = slices.DeleteFunc(queues[name], func(other Tunable) bool { return other == q }); len(queues[name]) == 0 {
 		delete(queues, name)
 	}
-}
-
-// namesakes returns the other queues of the same controller.
-func (q *Queue[K]) namesakes() (others []*Queue[K]) {
-	if q.config.Name == "" {
-		return nil
-	}
-	for _, queue := range q.scheduler.queues[q.config.Name] {
-		if other, ok := queue.(*Queue[K]); ok && other != q {
-			others = append(others, other)
-		}
-	}
-	return others
-}
-
-// takeOverCalls moves here the async calls of earlier queues of the same controller, with their slots.
-func (q *Queue[K]) takeOverCalls() {
-	for _, old := range q.namesakes() {
-		if !old.shutDown {
-			continue
-		}
-		for from := range inBatches(q.scheduler, old.entries.Values()) {
-			if from.async != nil && !from.async.calls.Empty() && !q.shutDown {
-				q.takeOverKey(old, from)
-			}
-		}
-	}
-}
-
-func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
-	a, to := from.async, q.entries.Get(from.key)
-	if to == nil {
-		// The old facts serve until the key is next inspected.
-		var group slots.GroupKey
-		if *q.inspector.Load() != nil {
-			group = from.group.GroupKey
-		}
-		to = q.newEntry(from.key, group)
-	} else if to.async != nil {
-		// Both controllers ran at the same time, and each has made its own calls.
-		return
-	}
-	old.setParking(from, notParked)
-	a.item.Remove()
-	a.keepUntil = 0
-	if from.worker != nil {
-		// What the old controller's reconcile does with its outcomes will not be heard here.
-		a.calls.EndReconcile(false, false, q.scheduler.now)
-	}
-	for c := range a.running.All() {
-		old.calls.Remove(c.Call)
-		q.calls.Put(c.Call, c)
-		q.setDeadline(c)
-	}
-	from.group.AddHeld(slots.Calls, -a.running.Len())
-	to.group.AddHeld(slots.Calls, a.running.Len())
-	old.detachAsyncState(from)
-	q.attachAsyncState(to, a)
-	old.place(from)
-	q.place(to)
 }

@@ -44,13 +44,15 @@ func startUnmanaged(t *testing.T, h *host, took time.Duration) (stop func()) {
 }
 
 func TestCallsOutliveARestartOfTheirController(t *testing.T) {
-	for name, gap := range map[string]time.Duration{"at once": 0, "after a while": second} {
+	for name, gap := range map[string]time.Duration{"at once": 0, "after a while": second, "while the old one is stopping": -second / 10} {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(t *testing.T, g *WithT) {
 				h := startHost(t, "", creates)
 				stop := startUnmanaged(t, h, time.Hour)
 				for range 3 {
-					if stop(); gap > 0 {
+					if gap < 0 {
+						time.AfterFunc(-gap, stop)
+					} else if stop(); gap > 0 {
 						pass(gap)
 					}
 					stop = startUnmanaged(t, h, time.Hour)
