@@ -5,6 +5,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"strconv"
@@ -180,7 +181,11 @@ func (c *countdown) run(queues []queue, keys []reconcile.Request) {
 
 // memoryInUse is the live heap and the stacks, once what is under way has settled.
 func memoryInUse() float64 {
-	time.Sleep(300 * time.Millisecond)
+	// Thousands of controllers from an earlier benchmark can take many seconds to stop.
+	for before := math.MaxInt; runtime.NumGoroutine() < before; {
+		before = runtime.NumGoroutine()
+		time.Sleep(time.Second)
+	}
 	runtime.GC()
 	runtime.GC()
 	var stats runtime.MemStats
