@@ -78,12 +78,13 @@ type Loss struct {
 // Predict applies the precedence rules to p, which must be one of the policies.
 func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.Controller, now time.Time) Prediction {
 	var result Prediction
+	expectations := newExpectations(policies, now)
 	for _, controller := range controllers {
 		if p.Expired(now) || !policy.Matches(&p.Spec.Target, controller) {
 			continue
 		}
 		result.Matched = true
-		expected := expect(policies, controller, now)
+		expected := expectations.of(controller)
 		if expected.capped == p {
 			result.Capped = append(result.Capped, controller)
 		}
