@@ -2,10 +2,14 @@ package provider_test
 
 import (
 	"flag"
+	"strings"
 	"testing"
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
+	"github.com/sluice/sluice/contrib/crossplane/test/internal/xp"
 )
 
 var (
@@ -28,8 +32,8 @@ func BenchmarkSlowProvider(b *testing.B) {
 	b.Run("recipe", func(b *testing.B) { compare(b, *raisedRate, recipe(*raisedRate)) })
 }
 
-// timeBothScopes starts the controllers over a backlog, and runs until all is ready. It applies the
-// policy, if there is one, when 1% of the resources have been created.
+// timeBothScopes starts the controllers over a backlog, and runs until each resource is ready or stuck.
+// It applies the policy, if there is one, when 1% of the resources have been created.
 func timeBothScopes(b *testing.B, name string, p *provider, policy string) time.Duration {
 	startControlPlane()
 	defer func() { Expect(plane.Stop()).To(Succeed()) }()
@@ -50,13 +54,21 @@ func timeBothScopes(b *testing.B, name string, p *provider, policy string) time.
 		Eventually(p.cloud.Len, time.Hour).Should(BeNumerically(">=", *slowSize/100))
 		p.applyPolicy(policy)
 	}
+	finished := func(thing apis.Object) bool { return settled(thing) || stuck(thing) }
 	for _, things := range scopes {
-		Eventually(things.that(settled), 2*time.Hour, 200*time.Millisecond).Should(HaveLen(len(names)))
+		Eventually(things.that(finished), 2*time.Hour, 200*time.Millisecond).Should(HaveLen(len(names)))
 	}
 	took := time.Since(began)
 
 	b.ReportMetric(took.Seconds(), name+"-s")
 	b.ReportMetric(counter("controller_runtime_reconcile_total", "")-reconciles, name+"-reconciles")
 	b.ReportMetric(float64(p.cloud.Reads()), name+"-reads")
+	b.ReportMetric(float64(len(scopes[0].that(stuck)())+len(scopes[1].that(stuck)())), name+"-stuck")
 	return took
+}
+
+// stuck means that Crossplane has stopped until a person removes an annotation. It has been seen
+// in the stock provider under load, and the benchmark would otherwise never end.
+func stuck(thing apis.Object) bool {
+	return strings.Contains(thing.GetCondition(xp.TypeSynced).Message, "cannot determine creation result")
 }
