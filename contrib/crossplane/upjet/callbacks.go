@@ -18,7 +18,12 @@ import (
 // the next reconcile writes it.
 var conflictBackoff = wait.Backoff{Duration: 10 * time.Millisecond, Factor: 2, Jitter: 0.1, Steps: 8}
 
-const outcomeWriteTimeout = 30 * time.Second
+const (
+	outcomeWriteTimeout = 30 * time.Second
+	// A call also keeps its slot until the cache shows its success, but for no longer than cacheTimeout.
+	cacheTimeout      = time.Second
+	cachePollInterval = 20 * time.Millisecond
+)
 
 // Callbacks decorates Upjet's callbacks, and makes the kind async. The outcome of a call is written
 // again after a conflict, its slot is freed, and Sluice rather than Upjet times the retry.
@@ -78,9 +83,22 @@ func (g *Governor) finish(name types.NamespacedName, call *call, callErr error, 
 		return write(callErr, ctx)
 	})
 	if err == nil && callErr == nil {
+		g.awaitCachedSuccess(ctx, name, call.uid)
 		g.ledger.forget(name, result)
 	}
 	return err
+}
+
+// awaitCachedSuccess keeps the next reconcile from reading the resource as it was before the write.
+// That reconcile would use the provider's rate and read the cloud, only to meet a conflict. A failure
+// needs no such wait, because its backoff gives the cache time.
+func (g *Governor) awaitCachedSuccess(ctx context.Context, name types.NamespacedName, uid types.UID) {
+	// Giving up costs only that one reconcile.
+	_ = wait.PollUntilContextTimeout(ctx, cachePollInterval, cacheTimeout, true, func(ctx context.Context) (bool, error) {
+		mg := g.newManaged()
+		err := g.mgr.GetClient().Get(ctx, name, mg)
+		return mg.GetUID() != uid || showsSuccess(mg), err
+	})
 }
 
 // isGone also holds when another object has taken the name.

@@ -109,7 +109,11 @@ func (s *status) written() bool {
 }
 
 func (s *status) successWasStored() bool {
-	return s.stored.GetCondition(tjresource.TypeLastAsyncOperation).Equal(tjresource.LastAsyncOperationCondition(nil))
+	return showsSuccess(s.stored)
+}
+
+func showsSuccess(mg resource.Conditioned) bool {
+	return mg.GetCondition(tjresource.TypeLastAsyncOperation).Equal(tjresource.LastAsyncOperationCondition(nil))
 }
 
 // wasCurrent tells whether the resource had every shown condition before the reconcile.
