@@ -63,7 +63,11 @@ func timeBothScopes(b *testing.B, name string, p *provider, policy string) time.
 	b.ReportMetric(took.Seconds(), name+"-s")
 	b.ReportMetric(counter("controller_runtime_reconcile_total", "")-reconciles, name+"-reconciles")
 	b.ReportMetric(float64(p.cloud.Reads()), name+"-reads")
-	b.ReportMetric(float64(len(scopes[0].that(stuck)())+len(scopes[1].that(stuck)())), name+"-stuck")
+	stuckNames := append(scopes[0].that(stuck)(), scopes[1].that(stuck)()...)
+	b.ReportMetric(float64(len(stuckNames)), name+"-stuck")
+	if !p.stock {
+		Expect(stuckNames).To(BeEmpty(), "with Sluice, every resource must become ready")
+	}
 	return took
 }
 
