@@ -44,6 +44,8 @@ type Tuner struct {
 	limit int
 	// movedAt is when the target last moved, and keptAt when a slot above it was last kept.
 	movedAt, keptAt time.Duration
+	// older counts the reconciles that ran beside the kept slot at keptAt, and still run.
+	older int
 
 	last Reconcile
 	// newFailures is the share of failures among about the last 16 reconciles, repeated ones aside.
@@ -77,10 +79,11 @@ func (t *Tuner) Reason() Reason { return t.search.reason }
 func (t *Tuner) Observe(r Reconcile) (changed bool) {
 	limit, target := t.limit, t.search.target
 	t.measure(r)
-	if t.search.target != target {
-		t.round, t.settling, t.movedAt, t.keptAt = round{}, true, r.End, r.End
+	moved := t.search.target != target
+	if moved {
+		t.round, t.settling, t.movedAt = round{}, true, r.End
 	}
-	t.follow(r)
+	t.follow(r, moved)
 	t.last = r
 	return t.limit != limit
 }
@@ -105,7 +108,6 @@ func (t *Tuner) measure(r Reconcile) {
 	}
 	t.round.count(r, fresh)
 	if r.Failed && t.search.abandonRise(t.round.tally) {
-		t.limit = t.search.target
 		return
 	}
 	if t.round.over(t.search.target, t.search.base.usualTime()) {
@@ -130,13 +132,12 @@ func (t *Tuner) isBrokenObject(r Reconcile) bool {
 
 // follow brings the limit to the target. On the way down it always keeps one slot that is known to
 // turn over: if all that still runs were hung, no reconcile would end to bring the limit up again.
-func (t *Tuner) follow(r Reconcile) {
-	switch {
-	case t.limit <= t.search.target:
-		t.limit = t.search.target
-	case r.Start < t.keptAt && r.End > t.movedAt:
-		t.limit = max(min(t.limit, r.Running-1), t.search.target)
-	default:
-		t.limit, t.keptAt = max(min(t.limit, r.Running), t.search.target), r.End
+func (t *Tuner) follow(r Reconcile, moved bool) {
+	if moved || r.Start >= t.keptAt {
+		t.older, t.keptAt = r.Running-1, r.End
+	} else {
+		// r.Running cannot stand in for this count: the kept slot may not have been filled yet.
+		t.older--
 	}
+	t.limit = max(min(t.limit, t.older+1), t.search.target)
 }

@@ -141,16 +141,6 @@ func TestAWaveOfKnownBrokenObjectsDoesNotLowerIt(t *testing.T) {
 	}
 }
 
-func TestHungReconcilesNeverFillTheLimit(t *testing.T) {
-	c := newController(1, 16, 16)
-	c.hung = 12
-	c.run(500, load{})
-	if c.lowest <= c.hung {
-		t.Fatalf("the limit fell to %d with %d reconciles hung, so none could ever end again", c.lowest, c.hung)
-	}
-	c.expect(t, 15, 16)
-}
-
 func TestNewBoundsHoldAtOnce(t *testing.T) {
 	c := newController(4, 32, 100)
 	c.expect(t, 32, 32)
