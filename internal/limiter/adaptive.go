@@ -1,6 +1,9 @@
 package limiter
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/slots"
@@ -13,6 +16,9 @@ const (
 	lastProbeRounds  = 64
 	// adaptiveTop is where recovery ends for a resource that has no cap.
 	adaptiveTop = 10000
+	// extraSlotAfter is how long work from before a cut may keep all new work from starting. It may
+	// be hung, and only new work can raise the limit again.
+	extraSlotAfter = time.Minute
 )
 
 // adaptive lowers the limit on one resource while work is being refused. A round is as many pieces
@@ -23,13 +29,15 @@ type adaptive struct {
 	// refusedAt is how much was running at the last cut.
 	refusedAt int
 	// cutAt makes one cut serve a whole round: work that started earlier says nothing of the new limit.
-	cutAt       clock.Instant
+	cutAt clock.Instant
+	// older counts the work that ran at the last cut, and still runs.
+	older       int
 	successes   int
 	probeRounds int
 }
 
 // fit keeps the lowered limit between the floor and the configured cap, and returns the cap to enforce.
-func (a *adaptive) fit(configured, floor int) int {
+func (a *adaptive) fit(configured, floor int, now clock.Instant) int {
 	if a.limit == 0 {
 		return configured
 	}
@@ -38,7 +46,27 @@ func (a *adaptive) fit(configured, floor int) int {
 		*a = adaptive{}
 		return configured
 	}
+	if a.extraSlotAt() <= now {
+		return min(a.older+1, cmp.Or(configured, adaptiveTop))
+	}
 	return a.limit
+}
+
+// extraSlotAt returns when there is one slot beside the older work, or Never if the limit leaves one.
+func (a *adaptive) extraSlotAt() clock.Instant {
+	if a.limit == 0 || a.older < a.limit {
+		return clock.Never
+	}
+	return a.cutAt.Add(extraSlotAfter)
+}
+
+// end reports whether the work was older than the last cut.
+func (a *adaptive) end(startedAt clock.Instant) bool {
+	if a.older == 0 || startedAt > a.cutAt {
+		return false
+	}
+	a.older--
+	return true
 }
 
 func (a *adaptive) refuse(startedAt, now clock.Instant, running int) {
@@ -50,6 +78,7 @@ func (a *adaptive) refuse(startedAt, now clock.Instant, running int) {
 	} else {
 		a.probeRounds = firstProbeRounds
 	}
+	a.older = running
 	if a.limit != 0 {
 		running = min(running, a.limit)
 	}
@@ -98,6 +127,28 @@ func (q *Queue[K]) noteSuccess(r slots.Resource, startedAt clock.Instant) {
 	if q.adaptive[r].succeed(startedAt) {
 		q.setCapacity()
 	}
+}
+
+// noteEnd is for all work that gives up its slot, whatever its outcome.
+func (q *Queue[K]) noteEnd(r slots.Resource, startedAt clock.Instant) {
+	if q.adaptive[r].end(startedAt) {
+		q.setCapacity()
+	}
+}
+
+func (q *Queue[K]) setExtraSlotAlarm() {
+	next := clock.Never
+	for r := range q.adaptive {
+		if at := q.adaptive[r].extraSlotAt(); at > q.scheduler.now && !q.shutDown {
+			next = min(next, at)
+		}
+	}
+	q.extraSlotAlarm.set(q.scheduler, next)
+}
+
+func (q *Queue[K]) offerExtraSlot() {
+	q.setCapacity()
+	q.offerWorkers()
 }
 
 // throttle acts on a failure of work that still counts as running.

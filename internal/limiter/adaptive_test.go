@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"math/rand/v2"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -125,5 +126,76 @@ func TestAdaptiveCutsOnceARoundAndNotBelowItsFloor(t *testing.T) {
 		pass(time.Minute)
 		g.Expect(r.Load().AdaptiveReconciles).To(BeZero())
 		g.Expect(r.running.peak()).To(BeNumerically(">", 6))
+	})
+}
+
+// onBothResources runs a test in which the work of each key is its reconcile, and again with an async call.
+func onBothResources(t *testing.T, test func(g *WithT, start func(work func(key string) error) *rig)) {
+	for name, async := range map[string]bool{"reconciles": false, "async calls": true} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, g *WithT) {
+				test(g, func(work func(string) error) *rig {
+					limits := Limits{Capacity: slots.Capacity{MaxReconciles: 16, MaxCalls: 16}, AdaptiveFloor: 1}
+					limits.Backoff = backoff.Bounds{BaseDelay: time.Hour, MaxDelay: time.Hour}
+					return newRig(t, limits, func(r *rig, key string) ending {
+						run := func() error {
+							r.record(&r.callsMade, key)
+							return work(key)
+						}
+						if !async {
+							return ending{err: run()}
+						}
+						if _, _, permit := r.Call(t.Context(), key, object(key), "call"); permit != nil {
+							r.work.Go(func() { permit.End(nil, run()) })
+						}
+						return ending{}
+					})
+				})
+			})
+		})
+	}
+}
+
+func TestAdaptiveKeepsWorkingBesideHungWork(t *testing.T) {
+	onBothResources(t, func(g *WithT, start func(func(string) error) *rig) {
+		release := make(chan struct{})
+		defer close(release)
+		r := start(func(key string) error {
+			time.Sleep(second)
+			switch key {
+			case "hung":
+				<-release
+			case "throttled":
+				return failed{Throttled: true}
+			}
+			return nil
+		})
+		r.Add("hung")
+		r.Add("throttled")
+		pass(second)
+		r.addMany("key", 100)
+		pass(10 * time.Minute)
+		g.Expect(r.callTimesOf("key")).To(HaveLen(100))
+		g.Expect(r.callTimesOf("key")[0]).To(Equal(61*second), "a minute after the limit fell to 1")
+		g.Expect(r.Load().AdaptiveReconciles+r.Load().AdaptiveCalls).NotTo(Equal(1), "the limit has risen again")
+	})
+}
+
+func TestAdaptiveAddsOnlyOneSlotBesideWorkThatIsMerelySlow(t *testing.T) {
+	onBothResources(t, func(g *WithT, start func(func(string) error) *rig) {
+		r := start(func(key string) error {
+			if key == "throttled" {
+				time.Sleep(second)
+				return failed{Throttled: true}
+			}
+			time.Sleep(10 * time.Minute)
+			return nil
+		})
+		r.addMany("slow", 15)
+		r.Add("throttled")
+		pass(second)
+		r.addMany("key", 20)
+		pass(10 * time.Minute)
+		g.Expect(r.callTimesOf("key")).To(Equal(slices.Concat(seconds(61), slices.Repeat(seconds(600), 11))), "the limit is still 12")
 	})
 }

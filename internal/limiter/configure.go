@@ -51,9 +51,10 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 // setCapacity sets the queue's own limits, less what throttling has taken off.
 func (q *Queue[K]) setCapacity() {
 	capacity := q.limits.Capacity
-	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(q.maxReconciles(), q.limits.AdaptiveFloor)
-	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor)
+	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(q.maxReconciles(), q.limits.AdaptiveFloor, q.scheduler.now)
+	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor, q.scheduler.now)
 	q.slots.SetCapacity(capacity)
+	q.setExtraSlotAlarm()
 }
 
 // Suspend lets nothing start until resume is called, for a change that takes several steps.

@@ -116,6 +116,7 @@ func (q *Queue[K]) freeCallSlot(c *runningCall[K]) {
 	c.cancel()
 	c.async.running.Remove(&c.link)
 	q.calls.Remove(c.Call)
+	q.noteEnd(slots.Calls, c.startedAt)
 	c.async.entry.group.AddHeld(slots.Calls, -1)
 	q.scheduler.calls--
 	q.scheduler.signalIdle()

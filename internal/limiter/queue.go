@@ -58,8 +58,9 @@ type Queue[K comparable] struct {
 	// has nothing to reset.
 	histories atomic.Int64
 
-	limits   Limits
-	adaptive [slots.Resources]adaptive
+	limits         Limits
+	adaptive       [slots.Resources]adaptive
+	extraSlotAlarm alarm
 	// tuner is nil unless the limits have Auto.
 	tuner      *autolimit.Tuner
 	configured bool
@@ -93,7 +94,7 @@ func NewQueue[K comparable](s *Scheduler, config Config[K]) *Queue[K] {
 	q.inspector.Store(new(func(K) Facts))
 	q.counts.priorities = []int{0}
 	q.slots = s.slots.NewQueue(q)
-	q.alarm.ring = q.ring
+	q.alarm.ring, q.extraSlotAlarm.ring = q.ring, q.offerExtraSlot
 	q.workers.size, q.workers.shrinkAlarm.ring = config.Workers, q.shrink
 	s.queues[config.Name] = append(s.queues[config.Name], q)
 	return q

@@ -127,6 +127,7 @@ func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
 	if !w.result.Failed {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}
+	q.noteEnd(slots.Reconciles, e.startedAt)
 	e.worker = nil
 	e.group.AddHeld(slots.Reconciles, -1)
 	if e.async != nil {

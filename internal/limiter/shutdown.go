@@ -20,6 +20,7 @@ func (q *Queue[K]) ShutDown() {
 	q.signalDrained()
 	q.workers.stopIdle(func(*worker[K]) bool { return true })
 	q.workers.shrinkAlarm.stop()
+	q.extraSlotAlarm.stop()
 	q.stopAwaitingNamesakes()
 	q.offerWorkers()
 	if q.entries.Len() == 0 {
