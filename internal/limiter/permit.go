@@ -22,6 +22,9 @@ const (
 	OutcomePanic     Outcome = "panic"
 )
 
+// Outcomes has every Outcome.
+var Outcomes = []Outcome{OutcomeSucceeded, OutcomeFailed, OutcomeBusy, OutcomeThrottled, OutcomeTimeout, OutcomeCancelled, OutcomePanic}
+
 // ErrPanic marks the error of a call that did not return.
 var ErrPanic = errors.New("async call panicked")
 

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -41,7 +42,7 @@ func NewController(operator, name string, sample func() Sample) *Controller {
 	c := &Controller{operator: operator, name: name, sample: sample}
 	live.Lock()
 	defer live.Unlock()
-	live.controllers[c] = struct{}{}
+	live.controllers[name] = append(live.controllers[name], c)
 	return c
 }
 
@@ -50,20 +51,20 @@ func NewController(operator, name string, sample func() Sample) *Controller {
 func (c *Controller) Close() {
 	live.Lock()
 	defer live.Unlock()
-	delete(live.controllers, c)
-	sameName, sameLabels := false, false
-	for other := range live.controllers {
-		sameName = sameName || other.name == c.name
-		sameLabels = sameLabels || (other.name == c.name && other.operator == c.operator)
-	}
-	if !sameName {
+	others := slices.DeleteFunc(live.controllers[c.name], func(other *Controller) bool { return other == c })
+	if live.controllers[c.name] = others; len(others) == 0 {
+		delete(live.controllers, c.name)
 		install().forget(c.name)
 	}
-	if !sameLabels {
-		for _, work := range []string{workReconcile, workAsync} {
-			waitSeconds.DeleteLabelValues(c.operator, c.name, work)
-		}
-		asyncCalls.DeletePartialMatch(prometheus.Labels{"operator": c.operator, "controller": c.name})
+	if slices.ContainsFunc(others, func(other *Controller) bool { return other.operator == c.operator }) {
+		return
+	}
+	// Each series is named in full, because a partial match reads those of all controllers.
+	for _, work := range []string{workReconcile, workAsync} {
+		waitSeconds.DeleteLabelValues(c.operator, c.name, work)
+	}
+	for _, outcome := range limiter.Outcomes {
+		asyncCalls.DeleteLabelValues(c.operator, c.name, string(outcome))
 	}
 }
 

@@ -136,6 +136,13 @@ func TestControllersOfOneNameAreAddedUpAndLeaveOneByOne(t *testing.T) {
 	name := newName()
 	first, second := publish(t, name, busy()), publish(t, name, busy())
 	first.Observer().Started(time.Second)
+	first.Observer().CallEnded(limiter.OutcomePanic)
+	for _, o := range install().overlays {
+		// As a controller does when it starts. The queue's gauges have more labels.
+		if gauge, err := o.GetMetricWithLabelValues(name); err == nil {
+			gauge.Set(1)
+		}
+	}
 	expectSeries(t, name, map[string]float64{
 		"controller_runtime_active_workers{}": 6, "workqueue_longest_running_processor_seconds{}": 4, "sluice_running{op,async}": 4,
 	})
@@ -178,4 +185,24 @@ func TestAHostThatUsesOneOfSluicesNamesKeepsItAndTheStockGauges(t *testing.T) {
 	installIn(registry)
 	publish(t, name, busy())
 	NewWithT(t).Expect(scrape(t, registry, name)).To(Equal(map[string]float64{"sluice_paused{}": 42, "controller_runtime_active_workers{}": 3}))
+}
+
+func BenchmarkClose(b *testing.B) {
+	for _, count := range []int{500, 5000} {
+		b.Run(fmt.Sprint(count, " controllers"), func(b *testing.B) {
+			controllers := make([]*Controller, count)
+			for b.Loop() {
+				b.StopTimer()
+				for i := range controllers {
+					controllers[i] = NewController("op", fmt.Sprint("closed-", i), nil)
+					controllers[i].Observer().CallEnded(limiter.OutcomeSucceeded)
+				}
+				b.StartTimer()
+				for _, c := range controllers {
+					c.Close()
+				}
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*count), "ns/controller")
+		})
+	}
 }

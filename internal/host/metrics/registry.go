@@ -15,9 +15,10 @@ import (
 // live holds what is scraped. Like controller-runtime's registry, it belongs to the process.
 var live = struct {
 	sync.Mutex
-	controllers map[*Controller]struct{}
+	// controllers are by name.
+	controllers map[string][]*Controller
 	agents      map[*Agent]struct{}
-}{controllers: map[*Controller]struct{}{}, agents: map[*Agent]struct{}{}}
+}{controllers: map[string][]*Controller{}, agents: map[*Agent]struct{}{}}
 
 // install runs on first use, so that importing Sluice changes no registry.
 var install = sync.OnceValue(func() *stock { return installIn(ctrlmetrics.Registry) })
@@ -65,7 +66,7 @@ func (c *collector) Collect(to chan<- prometheus.Metric) {
 func liveControllers() []*Controller {
 	live.Lock()
 	defer live.Unlock()
-	return slices.Collect(maps.Keys(live.controllers))
+	return slices.Concat(slices.Collect(maps.Values(live.controllers))...)
 }
 
 func liveAgents() []*Agent {

@@ -44,9 +44,10 @@ func adoptStock(registry prometheus.Registerer) *stock {
 	return s
 }
 
+// forget removes the worker gauges that a controller has set. Only a stock queue sets the others.
 func (s *stock) forget(controller string) {
 	for _, o := range s.overlays {
-		o.DeletePartialMatch(prometheus.Labels{"controller": controller})
+		o.Delete(prometheus.Labels{"controller": controller})
 	}
 }
 
