@@ -116,9 +116,10 @@ bench: bin/benchstat ## Measure the library beside the newest supported controll
 bench-auto: ## Compare autoConcurrency with other limiters, on a simulated clock. Takes about 4 minutes.
 	$(LIKE_IMAGE) go -C $(PEERS) test -count 1 -timeout 1h -v . $(ARGS)
 
+# golangci-lint's cache holds paths, so one that is shared with a deleted checkout gives false findings.
 .PHONY: lint
 lint: bin/test.work ## Run go vet and golangci-lint.
-	linter=$$(hack/conda-tool.sh golangci-lint); export $(LIKE_TESTS); \
+	linter=$$(hack/conda-tool.sh golangci-lint); export $(LIKE_TESTS) GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache"; \
 		go vet $(ROOT)/...; "$$linter" run $(MODULES:%=./%/...)
 
 .PHONY: generate
