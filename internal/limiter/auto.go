@@ -38,7 +38,7 @@ func (q *Queue[K]) tune(e *entry[K]) {
 	if q.tuner.Observe(autolimit.Reconcile{
 		Start:        e.startedAt.Sub(clock.Start),
 		End:          q.scheduler.elapsed(),
-		Failed:       e.worker.result.Failed,
+		Failed:       e.worker.failed(),
 		FailedBefore: e.worker.failedBefore,
 		Running:      q.workers.busy.Len(),
 		Waiting:      q.slots.WorkWaits(),

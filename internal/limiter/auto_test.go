@@ -91,6 +91,26 @@ func TestAutoAndAdaptiveTogetherStayNearAServiceThatThrottles(t *testing.T) {
 	})
 }
 
+func TestAutoStaysNearAServiceWhoseRefusalsTheReconcilerRequeues(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		const capacity = 12
+		var serving atomic.Int64
+		r := newRig(t, autoFrom(1), func(r *rig, key string) ending {
+			if serving.Add(1) > capacity {
+				serving.Add(-1)
+				time.Sleep(100 * ms)
+				r.CountAsFailed(key)
+				return ending{after: time.Nanosecond}
+			}
+			defer serving.Add(-1)
+			return endless(r, key)
+		})
+		r.addMany("key", 100)
+		pass(250 * second)
+		g.Expect(r.autoLimits(300 * second)).To(HaveEach(BeNumerically("<", 3*capacity)))
+	})
+}
+
 func TestAutoKeepsWorkingBesideHungReconciles(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		release := make(chan struct{})

@@ -37,13 +37,13 @@ func (g *gauges) restart(now time.Duration) {
 
 // countReconcile is for one that ends now. A quiet retry is neither a success nor a failure.
 func (q *Queue[K]) countReconcile(e *entry[K]) {
-	s, result := q.scheduler, &e.worker.result
-	if result.Failed && e.retry() != nil && e.retry().Quiet {
+	s, w := q.scheduler, e.worker
+	if w.result.Failed && e.retry() != nil && e.retry().Quiet {
 		return
 	}
-	q.gauges.reconciles.Add(s.elapsed(), s.now.Sub(e.startedAt), result.Failed)
-	if e.worker.isPoll {
-		q.gauges.polls.Add(s.elapsed(), s.now.Sub(e.startedAt), result.Failed)
+	q.gauges.reconciles.Add(s.elapsed(), s.now.Sub(e.startedAt), w.failed())
+	if w.isPoll {
+		q.gauges.polls.Add(s.elapsed(), s.now.Sub(e.startedAt), w.failed())
 	}
 }
 

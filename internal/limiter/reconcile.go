@@ -102,6 +102,15 @@ func (q *Queue[K]) Finish(key K, result Result) (quiet bool) {
 	return retry.Quiet
 }
 
+// CountAsFailed makes a running key's reconcile count as a failure, and changes nothing about its retry.
+func (q *Queue[K]) CountAsFailed(key K) {
+	q.scheduler.lock()
+	defer q.scheduler.unlock()
+	if e := q.runningEntry(key); e != nil {
+		e.worker.countedAsFailed = true
+	}
+}
+
 // Done ends a key's run.
 func (q *Queue[K]) Done(key K) {
 	if worked, ok := q.lockAndEndRun(key); ok {
@@ -124,7 +133,7 @@ func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
 	}
 	q.countReconcile(e)
 	q.tune(e)
-	if !w.result.Failed {
+	if !w.failed() {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}
 	q.noteEnd(slots.Reconciles, e.startedAt)

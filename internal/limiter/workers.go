@@ -50,6 +50,13 @@ type worker[K comparable] struct {
 	failedBefore bool
 	isPoll       bool
 	result       Result
+	// countedAsFailed is true if the reconciler said that it failed, whatever it then returned.
+	countedAsFailed bool
+}
+
+// failed is for the counts and the limits that adjust themselves. Retries follow result alone.
+func (w *worker[K]) failed() bool {
+	return w.result.Failed || w.countedAsFailed
 }
 
 // WorkerBatch is the queue as a batch of extra workers sees it. Get tells a worker to leave when the

@@ -1,9 +1,11 @@
 package sluice
 
 import (
+	"context"
 	"time"
 
 	"github.com/sluice/sluice/internal/host/failure"
+	"github.com/sluice/sluice/internal/host/governed"
 )
 
 // Busy marks an error, from Reconcile or an async call, as one that is expected to pass. It is
@@ -33,4 +35,16 @@ func IsBusy(err error) bool {
 // IsThrottled reports whether the error, or one that it wraps, comes from [Throttled].
 func IsThrottled(err error) bool {
 	return failure.IsThrottled(err)
+}
+
+// CountAsFailed is for a reconciler that handles an error itself, and returns a requeue in its place.
+// Sluice would take that for a success, so an outage would look like good throughput. After this
+// call, the reconcile counts as failed in reports, and for autoConcurrency and adaptive.
+//
+// Nothing is logged, and the key is retried only as the reconciler's result says. Outside a governed
+// reconcile, which includes the async calls that it has started, CountAsFailed does nothing.
+func CountAsFailed(ctx context.Context) {
+	if run := governed.RunOf(ctx); run != nil {
+		run.CountAsFailed()
+	}
 }

@@ -125,3 +125,39 @@ func TestAdaptiveHearsA429ButNotARefusedEviction(t *testing.T) {
 		})
 	}
 }
+
+func TestCountAsFailedChangesTheCountsAndNotTheRetry(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		h := startHost(t, everySecond+"}", func(ctx context.Context, h *host, _ *corev1.Pod) (reconcile.Result, error) {
+			if len(h.timesOf("reconcile a")) > 2 {
+				return done, nil
+			}
+			sluice.CountAsFailed(ctx)
+			return reconcile.Result{RequeueAfter: 3 * second}, nil
+		})
+		h.event("a")
+		pass(10 * second)
+		g.Expect(h.timesOf("reconcile a")).To(Equal(seconds(0, 3, 6)))
+		g.Expect(h.timesOf("error logged")).To(BeEmpty())
+		g.Expect(h.load().Recent.Reconciles).To(And(HaveField("Failed", int32(2)), HaveField("Succeeded", int32(1))))
+	})
+}
+
+func TestCountAsFailedDoesNothingOutsideItsOwnReconcile(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		sluice.CountAsFailed(t.Context())
+		var earlier []context.Context
+		h := startHost(t, "", func(ctx context.Context, _ *host, _ *corev1.Pod) (reconcile.Result, error) {
+			for _, ended := range earlier {
+				sluice.CountAsFailed(ended)
+			}
+			earlier = append(earlier, ctx)
+			return done, nil
+		})
+		h.event("a")
+		pass(second)
+		h.event("a")
+		pass(second)
+		g.Expect(h.load().Recent.Reconciles).To(And(HaveField("Failed", int32(0)), HaveField("Succeeded", int32(2))))
+	})
+}

@@ -26,6 +26,8 @@ type Run interface {
 	Call(ctx context.Context, object client.Object, name string) (limiter.Answer, context.Context, *limiter.Permit)
 	// Acquire is limiter.Queue.Acquire for the reconcile's key.
 	Acquire(object client.Object) *limiter.Permit
+	// CountAsFailed is limiter.Queue.CountAsFailed for the reconcile's key.
+	CountAsFailed()
 
 	underWay() bool
 }
@@ -67,6 +69,10 @@ func (r *run[K]) Call(ctx context.Context, object client.Object, name string) (l
 
 func (r *run[K]) Acquire(object client.Object) *limiter.Permit {
 	return r.controller.queue.Load().Acquire(r.key, identified{object})
+}
+
+func (r *run[K]) CountAsFailed() {
+	r.controller.queue.Load().CountAsFailed(r.key)
 }
 
 func (r *run[K]) APILimiter() *apilimit.Limiter {
