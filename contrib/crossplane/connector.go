@@ -13,7 +13,8 @@ import (
 type Classifier func(error) error
 
 // NewConnector lets the Busy and Throttled errors of a connector and its clients reach Sluice,
-// through [NewReconciler]. The managed reconciler still gets each error, and shows it as usual.
+// through [NewReconciler], and makes any other error count as a failed reconcile. The managed
+// reconciler still gets each error, and shows it as usual.
 // classify may be nil if the clients wrap such errors themselves.
 func NewConnector[M resource.Managed](c managed.TypedExternalConnector[M], classify Classifier) managed.TypedExternalConnector[M] {
 	return managed.TypedExternalConnectorFn[M](func(ctx context.Context, mg M) (managed.TypedExternalClient[M], error) {
@@ -35,10 +36,7 @@ func noting[M, Result any](call func(context.Context, M) (Result, error), classi
 	return func(ctx context.Context, mg M) (Result, error) {
 		result, err := call(ctx, mg)
 		if err != nil {
-			noteRefusal(ctx, err)
-			if classify != nil {
-				noteRefusal(ctx, classify(err))
-			}
+			noteError(ctx, err, classify)
 		}
 		return result, err
 	}

@@ -37,9 +37,22 @@ func NewReconciler(name string, r reconcile.Reconciler, global ratelimiter.RateL
 // refusalKey finds a reconcile's *error, which holds a Busy or Throttled error or nil.
 type refusalKey struct{}
 
-// noteRefusal hands a Busy or Throttled error past the managed reconciler.
-func noteRefusal(ctx context.Context, err error) {
-	if refusal, ok := ctx.Value(refusalKey{}).(*error); ok && (sluice.IsBusy(err) || sluice.IsThrottled(err)) {
+// noteError hands an error past the managed reconciler, which returns only a requeue.
+func noteError(ctx context.Context, err error, classify Classifier) {
+	if classify != nil {
+		if classified := classify(err); isRefusal(classified) {
+			err = classified
+		}
+	}
+	if !isRefusal(err) {
+		sluice.CountAsFailed(ctx)
+		return
+	}
+	if refusal, ok := ctx.Value(refusalKey{}).(*error); ok {
 		*refusal = err
 	}
+}
+
+func isRefusal(err error) bool {
+	return sluice.IsBusy(err) || sluice.IsThrottled(err)
 }
