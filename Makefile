@@ -106,10 +106,14 @@ fuzz: ## Fuzz durations, targets and stored policies, for FUZZ_TIME each.
 BENCH ?= .
 COUNT ?= 1
 
+# Each benchmark gets a process of its own. Metrics outlive their controllers, and would slow down the later ones.
 .PHONY: bench
 bench: bin/benchstat ## Measure the library beside the newest supported controller-runtime. Takes about 7 minutes.
-	$(WITH_CONTROL_PLANE) newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test -mod=mod -modfile="$$newest" \
-		-run '^$$' -bench '$(BENCH)' -count $(COUNT) -timeout 2h ./test/bench | tee bin/bench.txt
+	newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test -mod=mod -modfile="$$newest" -c -o bin/bench.test ./test/bench
+	$(WITH_CONTROL_PLANE) pattern='$(BENCH)'; top=$${pattern%%/*}; names=$$(bin/bench.test -test.list "$$top"); \
+		for name in $$names; do \
+			bin/bench.test -test.run '^$$' -test.bench "^$$name\$$$${pattern#"$$top"}" -test.count $(COUNT) -test.timeout 2h; \
+		done | tee bin/bench.txt
 	bin/benchstat bin/bench.txt
 
 .PHONY: bench-auto
