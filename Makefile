@@ -6,7 +6,7 @@ ROOT := github.com/sluice/sluice
 # The modules that users import, the one with the adapter's test provider, and the comparison with other limiters.
 PUBLISHED := . contrib/crossplane
 TEST_PROVIDER := contrib/crossplane/test
-PEERS := test/peers
+PEERS := test/performance/peers
 MODULES := $(PUBLISHED) $(TEST_PROVIDER) $(PEERS)
 
 # Starts a recipe line that needs etcd, kube-apiserver and kubectl.
@@ -58,7 +58,7 @@ TEST_FLAGS := -vet=off -p 4 -timeout 40m
 # make test-all empties this, and so runs the specs that are marked suite.Long too.
 SHORT := -short
 # These take minutes, so they start first and the others run beside them.
-SLOW_SUITES := $(addprefix $(ROOT)/,test/e2e test/library hack/demo test/advice test/faults $(TEST_PROVIDER) test/upgrade)
+SLOW_SUITES := $(addprefix $(ROOT)/,test/e2e/stack test/integration/library hack/demo test/e2e/advice test/e2e/faults $(TEST_PROVIDER) test/e2e/upgrade)
 # go test would also compile the packages without tests, and the programs' many dependencies with them.
 HAS_TESTS := '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 
@@ -69,7 +69,7 @@ test: warm-cache bin/test.work bin/terraform ## Run the tests of every module wi
 		go test $(SHORT) $(TEST_FLAGS) $(SLOW_SUITES) $$packages
 
 # The library, the adapter, and their suites that need no program but the control plane.
-LIBRARIES := $(addprefix $(ROOT)/,test/library contrib/crossplane/... pkg/... internal/host/... internal/limiter/...)
+LIBRARIES := $(addprefix $(ROOT)/,test/integration/library contrib/crossplane/... pkg/... internal/host/... internal/limiter/...)
 NEWEST_BUILD := $(LIKE_IMAGE)
 
 .PHONY: test-newest
@@ -79,11 +79,11 @@ test-newest: bin/terraform ## Run the libraries' tests on the newest supported c
 
 .PHONY: test-image
 test-image: warm-cache bin/test.work ## Build the image with buildah, and run it. With ARGS=-pull, build on the real Go image.
-	$(WITH_CONTROL_PLANE) $(LIKE_TESTS) go test -count 1 $(TEST_FLAGS) -tags image ./test/image $(ARGS)
+	$(WITH_CONTROL_PLANE) $(LIKE_TESTS) go test -count 1 $(TEST_FLAGS) -tags image ./test/packaging/image $(ARGS)
 
 .PHONY: test-adoption
 test-adoption: bin/kubebuilder bin/controller-gen ## Adopt Sluice in a fresh kubebuilder project, and run its tests.
-	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags adoption ./test/adoption
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags adoption ./test/packaging/adoption
 
 .PHONY: test-all
 test-all: ## Run all of the above in full, and the newest versions with the race detector too.
@@ -94,7 +94,7 @@ SEED ?= 1
 
 .PHONY: soak
 soak: warm-cache ## Repeat the faults of SEED for SOAK_TIME, and fail unless heap and goroutines stay flat.
-	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 -timeout 0 -v ./test/faults -ginkgo.v -ginkgo.timeout 24h -soak $(SOAK_TIME) -seed $(SEED)
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 -timeout 0 -v ./test/e2e/faults -ginkgo.v -ginkgo.timeout 24h -soak $(SOAK_TIME) -seed $(SEED)
 
 FUZZ_TIME ?= 30s
 
@@ -109,7 +109,7 @@ COUNT ?= 1
 # Each benchmark gets a process of its own. Metrics outlive their controllers, and would slow down the later ones.
 .PHONY: bench
 bench: bin/benchstat ## Measure the library beside the newest supported controller-runtime. Takes about 7 minutes.
-	newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test -mod=mod -modfile="$$newest" -c -o bin/bench.test ./test/bench
+	newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test -mod=mod -modfile="$$newest" -c -o bin/bench.test ./test/performance/bench
 	$(WITH_CONTROL_PLANE) pattern='$(BENCH)'; top=$${pattern%%/*}; names=$$(bin/bench.test -test.list "$$top"); \
 		for name in $$names; do \
 			bin/bench.test -test.run '^$$' -test.bench "^$$name\$$$${pattern#"$$top"}" -test.count $(COUNT) -test.timeout 2h; \
@@ -197,7 +197,7 @@ dist: build-installer ## Pack the last commit, for the image IMG, into dist/rele
 .PHONY: test-install
 test-install: dist bin/krew ## Install the last commit from git and from that package, outside the checkout, and use it.
 	for module in $(PUBLISHED); do go -C $$module mod download; done
-	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags install ./test/install
+	$(WITH_CONTROL_PLANE) $(LIKE_IMAGE) go test -count 1 $(TEST_FLAGS) -tags install ./test/packaging/install
 
 .PHONY: apidiff
 apidiff: bin/apidiff ## Fail if the Go API breaks users of the commit BASE, or its stored-object fixtures were edited.

@@ -5,7 +5,9 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
-changed=$(git diff --name-only --no-renames --diff-filter=a "$1" -- test/schema/testdata)
+# BASE may keep the fixtures in another folder of test/.
+released=$(git ls-tree -r -d --name-only "$1" test | grep '/schema/testdata$')
+changed=$(git diff --name-only --no-renames --diff-filter=a "$1:$released" "HEAD:test/integration/schema/testdata")
 if [[ -n $changed ]]; then
   printf 'Restore these fixtures from %s, and put new fields in new files:\n%s\n' "$1" "$changed" >&2
   exit 1

@@ -30,7 +30,7 @@ import (
 )
 
 // These tests run the commands against a real API server. They write the reports themselves, to
-// fix every number in a table and to decide when a process answers. test/e2e has real processes.
+// fix every number in a table and to decide when a process answers. test/e2e/stack has real processes.
 
 var (
 	plane    *controlplane.Plane

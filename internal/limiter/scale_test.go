@@ -10,7 +10,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 )
 
-// These tests show that large queues behave. The benchmarks in test/bench show what they cost.
+// These tests show that large queues behave. The benchmarks in test/performance/bench show what they cost.
 
 func TestKeysWithAPriorityEachLeaveInOrderAndDepthListsOnlyTheFirstPriorities(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {

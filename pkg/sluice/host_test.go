@@ -32,7 +32,7 @@ import (
 
 // The tests in this package check exact instants, which takes synctest's clock and so rules out a
 // network. They run a real manager during an API outage, on limits set in code. What needs an API
-// server is in test/library.
+// server is in test/integration/library.
 
 const (
 	ms     = time.Millisecond

@@ -1,4 +1,4 @@
-// Package docs_test checks the Markdown pages. Their policies are sent to an API server by test/schema.
+// Package docs_test checks the Markdown pages. Their policies are sent to an API server by test/integration/schema.
 package docs_test
 
 import (

@@ -31,7 +31,7 @@ import (
 
 // These tests check exact instants, which takes synctest's clock and so rules out a network. The
 // manager, its caches and their informers are real, and the informers list from memory. What needs
-// an API server is in test/library.
+// an API server is in test/integration/library.
 
 var (
 	podKind  = corev1.SchemeGroupVersion.WithKind("Pod")

@@ -1,4 +1,4 @@
-package e2e
+package stack_test
 
 import (
 	"context"

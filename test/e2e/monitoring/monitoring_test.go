@@ -91,7 +91,7 @@ var _ = Describe("With Prometheus scraping the example under load", Ordered, Con
 		DeferCleanup(cloud.Close)
 		cloud.SetLatency(simcloud.Async, 3*time.Second)
 
-		Expect(cluster.Apply(ctx, string(read("test", "monitoring", "testdata", "policy.yaml")))).To(ContainSubstring("created"))
+		Expect(cluster.Apply(ctx, string(read("test", "e2e", "monitoring", "testdata", "policy.yaml")))).To(ContainSubstring("created"))
 		example, err = cluster.StartExample(ctx, stack.Example{Name: "buckets", CloudURL: cloud.URL("buckets")})
 		Expect(err).NotTo(HaveOccurred())
 		prometheus = startPrometheus(example.MetricsAddress)

@@ -1,4 +1,4 @@
-module github.com/sluice/sluice/test/peers
+module github.com/sluice/sluice/test/performance/peers
 
 go 1.25.0
 
@@ -60,4 +60,4 @@ require (
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
 
-replace github.com/sluice/sluice => ../..
+replace github.com/sluice/sluice => ../../..

@@ -1,4 +1,4 @@
-rule_files: [../../../config/monitoring/alerts.yaml]
+rule_files: [../../../../config/monitoring/alerts.yaml]
 evaluation_interval: 1m
 tests:
 - name: saturated only after half an hour on a limit, even as the reason and the pod change

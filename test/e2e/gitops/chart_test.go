@@ -155,7 +155,7 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 			HaveField("Name", "sluice-metrics"), HaveField("Spec.Ports", ConsistOf(HaveField("Name", monitor.Spec.Endpoints[0].Port))))))
 	})
 
-	It("has a PrometheusRule with the alerts that test/monitoring checks", func(ctx context.Context) {
+	It("has a PrometheusRule with the alerts that test/e2e/monitoring checks", func(ctx context.Context) {
 		rendered := objects(render(ctx, "sluice-system", "--set", "prometheusRule.enabled=true"))
 		rule := decode[struct{ Spec json.RawMessage }](rendered["PrometheusRule/sluice"])
 		Expect(os.ReadFile(controlplane.Path("config", "monitoring", "alerts.yaml"))).To(MatchYAML(string(rule.Spec)))

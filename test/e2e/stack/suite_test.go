@@ -1,8 +1,8 @@
-// Package e2e tests Sluice as it is shipped: its manifests, its built programs and real kubectl.
+// Package stack_test tests Sluice as it is shipped: its manifests, its built programs and real kubectl.
 //
 // The specs share one stack and one running operator. Each removes the policies, reports and
 // processes that it makes, and leaves the operator running.
-package e2e
+package stack_test
 
 import (
 	"context"

@@ -99,7 +99,7 @@ func (w *world) startProcesses(ctx context.Context) {
 		}))
 	}
 	w.unruly = must(w.Run(ctx, stack.Program{
-		Name: unruly, Package: "./test/faults/unruly", Namespace: stack.ExampleNamespace, ServiceAccount: "buckets-controller-manager",
+		Name: unruly, Package: "./test/e2e/faults/unruly", Namespace: stack.ExampleNamespace, ServiceAccount: "buckets-controller-manager",
 		Args: []string{"--cloud-url=" + w.cloud.URL(unruly)}, Env: []string{"SLUICE_NAMESPACE=" + stack.ExampleNamespace, collectOften},
 	}))
 }

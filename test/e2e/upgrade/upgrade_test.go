@@ -62,7 +62,7 @@ func expectABudgetToHoldThrough(ctx context.Context, source string) {
 // new field of a policy is in one of them.
 func newFixtures() (policies []*v1alpha1.ConcurrencyPolicy) {
 	GinkgoHelper()
-	folder := filepath.Join("test", "schema", "testdata", "v1alpha1")
+	folder := filepath.Join("test", "integration", "schema", "testdata", "v1alpha1")
 	files, err := filepath.Glob(controlplane.Path(folder, "policy*.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	for _, file := range files {
