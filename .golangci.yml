@@ -39,7 +39,6 @@ linters:
           allow:
             - $gostd
             - k8s.io/client-go/util/workqueue
-            - sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue
             - golang.org/x/time/rate
             - github.com/sluice/sluice/internal/limiter/
         limiter-parts:
@@ -77,7 +76,7 @@ linters:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/config/crd
             - github.com/sluice/sluice/internal/enforcement
-            - github.com/sluice/sluice/internal/host/agent
+            - github.com/sluice/sluice/internal/host/agents
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/pkg/sluice
         operator:

@@ -3,34 +3,40 @@ package limiter
 import (
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-
 	"github.com/sluice/sluice/internal/limiter/clock"
 )
 
+// AddOpts has the fields of controller-runtime's type of that name. That package cannot be imported
+// here, because it takes client-go's set-once hooks from a host that is built on client-go alone.
+type AddOpts = struct {
+	After       time.Duration
+	RateLimited bool
+	Priority    *int
+}
+
 // Add queues a key because of an event.
 func (q *Queue[K]) Add(key K) {
-	q.AddWithOpts(priorityqueue.AddOpts{}, key)
+	q.AddWithOpts(AddOpts{}, key)
 }
 
 // AddAfter queues a key for later.
 func (q *Queue[K]) AddAfter(key K, after time.Duration) {
-	q.AddWithOpts(priorityqueue.AddOpts{After: after}, key)
+	q.AddWithOpts(AddOpts{After: after}, key)
 }
 
 // AddRateLimited queues a key for the end of its next backoff.
 func (q *Queue[K]) AddRateLimited(key K) {
-	q.AddWithOpts(priorityqueue.AddOpts{RateLimited: true}, key)
+	q.AddWithOpts(AddOpts{RateLimited: true}, key)
 }
 
 // AddWithOpts queues keys. An add with neither a delay nor a backoff counts as an event.
-func (q *Queue[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
+func (q *Queue[K]) AddWithOpts(options AddOpts, keys ...K) {
 	for _, key := range keys {
 		q.lockAndAdd(key, options)
 	}
 }
 
-func (q *Queue[K]) lockAndAdd(key K, options priorityqueue.AddOpts) {
+func (q *Queue[K]) lockAndAdd(key K, options AddOpts) {
 	facts := q.inspectAndLock(key)
 	defer q.unlock()
 	if q.shutDown {

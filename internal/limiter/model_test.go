@@ -11,7 +11,6 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/slots"
@@ -193,7 +192,7 @@ func (m *model) apply() {
 	m.scheduler.Apply(all)
 }
 
-func (m *model) serve(c *modelController, queue priorityqueue.PriorityQueue[string]) {
+func (m *model) serve(c *modelController, queue served) {
 	for key, _, shutdown := queue.GetWithPriority(); !shutdown; key, _, shutdown = queue.GetWithPriority() {
 		finish := make(chan func(), 1)
 		m.mu.Lock()
@@ -289,7 +288,7 @@ func (m *model) add(c *modelController, key string, priority int) {
 	object.generation += m.oneOf(0, 0, 0, 1)
 	object.uid += m.oneOf(0, 0, 0, 0, 0, 1)
 	c.objects[key], c.owed[key], c.undisturbed[key] = object, true, false
-	c.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+	c.AddWithOpts(AddOpts{Priority: &priority}, key)
 }
 
 // do makes one move, and then lets all that follows from it happen.

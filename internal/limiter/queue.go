@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/sluice/sluice/internal/limiter/autolimit"
 	"github.com/sluice/sluice/internal/limiter/backoff"
@@ -84,7 +83,7 @@ type Queue[K comparable] struct {
 	gauges  gauges
 }
 
-var _ priorityqueue.PriorityQueue[string] = (*Queue[string])(nil)
+var _ workqueue.TypedRateLimitingInterface[string] = (*Queue[string])(nil)
 
 // NewQueue returns a queue that starts nothing until the scheduler applies limits to it.
 func NewQueue[K comparable](s *Scheduler, config Config[K]) *Queue[K] {

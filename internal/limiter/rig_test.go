@@ -13,7 +13,6 @@ import (
 
 	. "github.com/onsi/gomega"
 	"k8s.io/client-go/util/workqueue"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
@@ -173,7 +172,14 @@ func (r *rig) set(limits Limits) {
 	r.scheduler.Apply(map[Tunable]Limits{r.Queue: limits})
 }
 
-func (r *rig) serve(queue priorityqueue.PriorityQueue[string]) {
+// served is a queue, or a batch of its workers.
+type served interface {
+	workqueue.TypedRateLimitingInterface[string]
+	AddWithOpts(options AddOpts, keys ...string)
+	GetWithPriority() (key string, priority int, shutdown bool)
+}
+
+func (r *rig) serve(queue served) {
 	r.workers.add(1)
 	defer r.workers.add(-1)
 	for {
@@ -187,7 +193,7 @@ func (r *rig) serve(queue priorityqueue.PriorityQueue[string]) {
 		r.running.add(-1)
 		if end.err != nil {
 			r.Finish(key, Result{Failed: true, Failure: classify(end.err)})
-			queue.AddWithOpts(priorityqueue.AddOpts{RateLimited: true, Priority: &priority}, key)
+			queue.AddWithOpts(AddOpts{RateLimited: true, Priority: &priority}, key)
 		} else {
 			r.Finish(key, Result{RequeueAfter: end.after, HasPriority: end.priority != nil})
 			queue.Forget(key)
@@ -195,7 +201,7 @@ func (r *rig) serve(queue priorityqueue.PriorityQueue[string]) {
 				priority = *end.priority
 			}
 			if end.after > 0 {
-				queue.AddWithOpts(priorityqueue.AddOpts{After: end.after, Priority: &priority}, key)
+				queue.AddWithOpts(AddOpts{After: end.after, Priority: &priority}, key)
 			}
 		}
 		queue.Done(key)
@@ -235,7 +241,7 @@ func (r *rig) addMany(prefix string, count int) {
 
 func (r *rig) addLow(key string) {
 	priority := -100
-	r.AddWithOpts(priorityqueue.AddOpts{Priority: &priority}, key)
+	r.AddWithOpts(AddOpts{Priority: &priority}, key)
 }
 
 func (r *rig) logged(log *[]start, prefix string) (keys []string, times []time.Duration) {

@@ -18,6 +18,13 @@ type handout struct {
 	priority int
 }
 
+// prioritized is a queue in the form of controller-runtime's.
+type prioritized struct{ *Queue[string] }
+
+func (q prioritized) AddWithOpts(options priorityqueue.AddOpts, keys ...string) {
+	q.Queue.AddWithOpts(options, keys...)
+}
+
 // twins are Sluice's queue and a stock one, which are given the same operations.
 type twins struct {
 	g      *WithT
@@ -38,7 +45,7 @@ func newTwins(t *testing.T, seed uint64, fifo bool, stock workqueue.TypedRateLim
 	t.Cleanup(stock.ShutDown)
 	return &twins{
 		g: NewWithT(t), random: rand.New(rand.NewPCG(seed, 0)),
-		queues: [2]workqueue.TypedRateLimitingInterface[string]{ours, stock},
+		queues: [2]workqueue.TypedRateLimitingInterface[string]{prioritized{ours}, stock},
 		got:    [2]chan handout{make(chan handout, 1), make(chan handout, 1)},
 	}
 }
@@ -57,8 +64,8 @@ func (w *twins) get() {
 	for i, queue := range w.queues {
 		go func() {
 			var h handout
-			if prioritized, ok := queue.(priorityqueue.PriorityQueue[string]); ok {
-				h.key, h.priority, _ = prioritized.GetWithPriority()
+			if ranked, ok := queue.(priorityqueue.PriorityQueue[string]); ok {
+				h.key, h.priority, _ = ranked.GetWithPriority()
 			} else {
 				h.key, _ = queue.Get()
 			}

@@ -16,7 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/agents"
 	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/governed"
 	"github.com/sluice/sluice/internal/host/stock"
@@ -122,7 +122,7 @@ func (m *governingManager) Add(runnable manager.Runnable) error {
 	built, obstacle := stock.ControllerIn(runnable)
 	switch {
 	case obstacle != nil:
-		a, err := agent.For(m)
+		a, err := agents.For(m)
 		if err != nil {
 			return err
 		}
@@ -184,7 +184,7 @@ func (m *governingManager) Start(ctx context.Context) error {
 	if len(unused) > 0 {
 		// It is no error, because controllers may still be added.
 		log := m.GetLogger().WithName("sluice")
-		if a := agent.Lookup(m); a != nil {
+		if a := agents.Lookup(m); a != nil {
 			log = a.Logger()
 		}
 		log.Info("Some options of sluice.ForController have no controller so far. Check the names, "+

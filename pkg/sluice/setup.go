@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/agents"
 	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/governed"
 )
@@ -52,13 +53,13 @@ func Setup(mgr manager.Manager, options Options) error {
 	if mgr == nil {
 		return errNoManager
 	}
-	return agent.Setup(mgr, agent.Options(options))
+	return agents.Setup(mgr, agent.Options(options))
 }
 
 // Snapshot returns the limits in force and the load of a manager's governed controllers: what its
 // ConcurrencyReport would say now. It is empty for a manager that has none, or has stopped.
 func Snapshot(mgr manager.Manager) v1alpha1.ConcurrencyReportSpec {
-	if a := agent.Lookup(mgr); a != nil {
+	if a := agents.Lookup(mgr); a != nil {
 		return a.Snapshot()
 	}
 	return v1alpha1.ConcurrencyReportSpec{}

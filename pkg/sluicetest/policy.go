@@ -19,7 +19,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/enforcement"
-	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/agents"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -125,7 +125,7 @@ func clientFor(mgr manager.Manager) (client.Client, error) {
 func reportOf(mgr manager.Manager) func() *v1alpha1.ConcurrencyReport {
 	return func() *v1alpha1.ConcurrencyReport {
 		report := &v1alpha1.ConcurrencyReport{}
-		if a := agent.Lookup(mgr); a != nil {
+		if a := agents.Lookup(mgr); a != nil {
 			report.Spec = a.Snapshot()
 			report.Namespace, report.Name = a.Namespace(), report.Spec.Instance
 		}

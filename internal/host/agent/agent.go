@@ -3,18 +3,21 @@
 //
 // No API error makes the agent fail. The host goes on with the last good limits, or else with those
 // in its code.
+//
+// Nothing here may import controller-runtime, which takes client-go's set-once hooks from a host that
+// is built on client-go alone. Package agents fits an agent to a manager.
 package agent
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"k8s.io/client-go/rest"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/apilimit"
@@ -25,7 +28,17 @@ import (
 // cancelGrace is how long cancelled calls get to return before the report is removed.
 const cancelGrace = 500 * time.Millisecond
 
-// Agent is the manager.Runnable that governs the controllers of one manager.
+// Host is what an agent needs of the program that it runs in.
+type Host struct {
+	Config     *rest.Config
+	HTTPClient *http.Client
+	// Logger is used unless the options have one.
+	Logger logr.Logger
+	// Elected is closed once the host leads.
+	Elected <-chan struct{}
+}
+
+// Agent governs the controllers of one host.
 type Agent struct {
 	options   Options
 	log       logr.Logger
@@ -57,15 +70,16 @@ type Agent struct {
 	applied policySet
 }
 
-func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
+// New returns an agent that does nothing until Start.
+func New(host Host, options Options) (*Agent, error) {
 	options, err := options.complete()
 	if err != nil {
 		return nil, err
 	}
 	if options.Logger.IsZero() {
-		options.Logger = mgr.GetLogger()
+		options.Logger = host.Logger
 	}
-	clients, err := newClients(mgr, options.Namespace)
+	clients, err := newClients(host, options.Namespace)
 	if err != nil {
 		return nil, fmt.Errorf("making Sluice's API clients: %w", err)
 	}
@@ -75,7 +89,7 @@ func newAgent(mgr manager.Manager, options Options) (*Agent, error) {
 		log:         options.Logger.WithName("sluice"),
 		clients:     clients,
 		scheduler:   limiter.NewScheduler(),
-		elected:     mgr.Elected(),
+		elected:     host.Elected,
 		changed:     newSignal(),
 		fatal:       make(chan error, 1),
 		leaseEnded:  make(chan struct{}),
@@ -113,12 +127,9 @@ func (a *Agent) Fail(err error) {
 	}
 }
 
-// NeedLeaderElection is false, so that a standby also reads its limits and reports them.
-func (*Agent) NeedLeaderElection() bool { return false }
-
 // Start applies policies until the context is done, and then drains the async calls.
 func (a *Agent) Start(ctx context.Context) error {
-	defer a.unregister()
+	defer a.releaseUnstarted()
 	values := context.WithoutCancel(ctx)
 	a.baseContext.Store(&values)
 	defer metrics.NewAgent(a.options.Operator, a.policies.health).Close()
@@ -190,20 +201,21 @@ func (a *Agent) drain(ctx context.Context) {
 	}
 }
 
-// watchLease runs for as long as the manager lets its leader-elected runnables run.
-func (a *Agent) watchLease(ctx context.Context) error {
+// WatchLease runs for as long as the manager lets its leader-elected runnables run.
+func (a *Agent) WatchLease(ctx context.Context) error {
 	<-ctx.Done()
 	close(a.leaseEnded)
 	a.finishRemoval()
 	return nil
 }
 
-func (a *Agent) addTo(mgr manager.Manager) error {
-	err := errors.Join(mgr.Add(a), mgr.Add(manager.RunnableFunc(a.watchLease)))
-	if err == nil && a.options.DebugPage {
-		err = mgr.AddMetricsServerExtraHandler(debugPath, debugPage{a})
+// releaseUnstarted forgets the controllers that never started, and so will not leave by themselves.
+func (a *Agent) releaseUnstarted() {
+	for _, m := range a.currentMembers() {
+		if m.controller.Queue() == nil {
+			a.Leave(m.controller)
+		}
 	}
-	return err
 }
 
 // signal wakes one goroutine. Several notifications before it wakes count as one.

@@ -5,7 +5,6 @@ import (
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/rbac"
@@ -19,19 +18,19 @@ type clients struct {
 	discovery      rest.Interface
 }
 
-func newClients(mgr manager.Manager, namespace string) (*clients, error) {
+func newClients(host Host, namespace string) (*clients, error) {
 	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
-	config := rest.CopyConfig(mgr.GetConfig())
+	config := rest.CopyConfig(host.Config)
 	config.RateLimiter, config.QPS = nil, -1
-	objects, err := dynamic.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	objects, err := dynamic.NewForConfigAndClient(config, host.HTTPClient)
 	if err != nil {
 		return nil, err
 	}
-	metadataOnly, err := metadata.NewForConfigAndClient(config, mgr.GetHTTPClient())
+	metadataOnly, err := metadata.NewForConfigAndClient(config, host.HTTPClient)
 	if err != nil {
 		return nil, err
 	}
-	served, err := discovery.NewDiscoveryClientForConfigAndClient(config, mgr.GetHTTPClient())
+	served, err := discovery.NewDiscoveryClientForConfigAndClient(config, host.HTTPClient)
 	if err != nil {
 		return nil, err
 	}

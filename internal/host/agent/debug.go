@@ -15,7 +15,11 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-const debugPath = "/debug/sluice"
+// DebugPath is where a host serves DebugPage.
+const DebugPath = "/debug/sluice"
+
+// DebugPage returns the page that says why an object waits.
+func (a *Agent) DebugPage() http.Handler { return debugPage{a} }
 
 // explanations say what a reason means.
 var explanations = [limiter.Reasons]string{

@@ -12,14 +12,13 @@ import (
 	"time"
 
 	clientmetrics "k8s.io/client-go/tools/metrics"
-	// This sets hooks of its own, and must do so first.
-	_ "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/sluice/sluice/internal/limiter/recent"
 )
 
-// client-go reads the hooks without a lock, so they can only be set before any request is made.
-func init() {
+// Listen wraps the hooks that are set now. client-go reads them without a lock, so it must be called
+// from an init function.
+func Listen() {
 	clientmetrics.RequestResult = resultHook{clientmetrics.RequestResult}
 	clientmetrics.RateLimiterLatency = waitHook{clientmetrics.RateLimiterLatency}
 }

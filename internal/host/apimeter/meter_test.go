@@ -16,6 +16,8 @@ import (
 	"github.com/sluice/sluice/internal/host/apimeter"
 )
 
+func init() { apimeter.Listen() }
+
 // answerAtOnce stands in for the network, which a fake clock cannot wait for.
 type answerAtOnce struct{}
 

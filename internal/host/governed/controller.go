@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/agents"
 	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/host/failure"
@@ -85,7 +86,7 @@ type Controller[K comparable] struct {
 
 // New prepares to govern a controller. Nothing happens until Join or NewQueue is called.
 func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error) {
-	a, err := agent.For(mgr)
+	a, err := agents.For(mgr)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"sync"
 
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
 	"github.com/sluice/sluice/internal/host/workers"
 	"github.com/sluice/sluice/internal/limiter"
 )
@@ -18,6 +20,12 @@ type hostQueue[K comparable] struct {
 	start, stop sync.Once
 	// stopped is closed when every reconcile has returned.
 	stopped chan struct{}
+}
+
+var _ priorityqueue.PriorityQueue[string] = (*hostQueue[string])(nil)
+
+func (q *hostQueue[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
+	q.Queue.AddWithOpts(workers.AddOpts(options), keys...)
 }
 
 // GetWithPriority holds the controller's own workers until the extra ones have finished, because

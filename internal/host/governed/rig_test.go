@@ -27,6 +27,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/sluice/sluice/internal/host/agent"
+	"github.com/sluice/sluice/internal/host/agents"
 )
 
 // These tests check exact instants, which takes synctest's clock and so rules out a network. The
@@ -78,7 +79,7 @@ func withRig(t *testing.T, options cache.Options, test func(*rig)) {
 			Logger:         logr.Discard(),
 		})
 		r.Expect(err).NotTo(HaveOccurred())
-		r.Expect(agent.Setup(r, agent.Options{Operator: "test", Namespace: "test", PolicyWait: time.Nanosecond})).To(Succeed())
+		r.Expect(agents.Setup(r, agent.Options{Operator: "test", Namespace: "test", PolicyWait: time.Nanosecond})).To(Succeed())
 		stopped := make(chan error, 1)
 		go func() { stopped <- r.Start(r.ctx) }()
 		t.Cleanup(func() {

@@ -38,7 +38,6 @@ type Controller struct {
 
 // NewController publishes a controller's series until Close.
 func NewController(operator, name string, sample func() Sample) *Controller {
-	install()
 	c := &Controller{operator: operator, name: name, sample: sample}
 	live.Lock()
 	defer live.Unlock()
@@ -54,7 +53,7 @@ func (c *Controller) Close() {
 	others := slices.DeleteFunc(live.controllers[c.name], func(other *Controller) bool { return other == c })
 	if live.controllers[c.name] = others; len(others) == 0 {
 		delete(live.controllers, c.name)
-		install().forget(c.name)
+		installedStock().forget(c.name)
 	}
 	if slices.ContainsFunc(others, func(other *Controller) bool { return other.operator == c.operator }) {
 		return
@@ -70,7 +69,7 @@ func (c *Controller) Close() {
 
 // Observer returns what the controller's queue reports to.
 func (c *Controller) Observer() limiter.Observer {
-	stock := install()
+	stock := installedStock()
 	return &observer{
 		controller: c,
 		adds:       stock.adds.WithLabelValues(c.name, c.name),

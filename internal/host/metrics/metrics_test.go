@@ -19,6 +19,8 @@ import (
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
+func init() { InstallIn(ctrlmetrics.Registry) }
+
 var nameCount atomic.Int32
 
 // newName returns a name that no earlier test has used, since counters outlive their controllers.
@@ -137,7 +139,7 @@ func TestControllersOfOneNameAreAddedUpAndLeaveOneByOne(t *testing.T) {
 	first, second := publish(t, name, busy()), publish(t, name, busy())
 	first.Observer().Started(time.Second)
 	first.Observer().CallEnded(limiter.OutcomePanic)
-	for _, o := range install().overlays {
+	for _, o := range installedStock().overlays {
 		// As a controller does when it starts. The queue's gauges have more labels.
 		if gauge, err := o.GetMetricWithLabelValues(name); err == nil {
 			gauge.Set(1)

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 )
 
 // live holds what is scraped. Like controller-runtime's registry, it belongs to the process.
@@ -20,8 +20,21 @@ var live = struct {
 	agents      map[*Agent]struct{}
 }{controllers: map[string][]*Controller{}, agents: map[*Agent]struct{}{}}
 
-// install runs on first use, so that importing Sluice changes no registry.
-var install = sync.OnceValue(func() *stock { return installIn(ctrlmetrics.Registry) })
+// installed holds controller-runtime's collectors once InstallIn has found them.
+var installed atomic.Pointer[stock]
+
+// InstallIn adds Sluice's series to controller-runtime's registry. It is called once.
+func InstallIn(registry prometheus.Registerer) {
+	installed.Store(installIn(registry))
+}
+
+// installedStock returns collectors that nothing scrapes, in a host without controller-runtime.
+func installedStock() *stock {
+	if s := installed.Load(); s != nil {
+		return s
+	}
+	return adoptStock(prometheus.NewRegistry())
+}
 
 func installIn(registry prometheus.Registerer) *stock {
 	s := adoptStock(registry)
@@ -83,7 +96,6 @@ type Agent struct {
 
 // NewAgent publishes an agent's series until Close.
 func NewAgent(operator string, sample func() (readable bool, skipped int)) *Agent {
-	install()
 	a := &Agent{operator: operator, sample: sample}
 	live.Lock()
 	defer live.Unlock()

@@ -78,7 +78,9 @@ func (p *Pool[K]) Grow(batch *limiter.WorkerBatch[K]) {
 func (p *Pool[K]) run(batch *limiter.WorkerBatch[K]) error {
 	options := p.options
 	options.MaxConcurrentReconciles = batch.Size
-	options.NewQueue = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] { return batch }
+	options.NewQueue = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
+		return batchQueue[K]{batch}
+	}
 	joined, err := controller.NewTypedUnmanaged(p.name, options)
 	if err != nil {
 		return err
