@@ -1,7 +1,7 @@
-// Package cli is kubectl sluice.
+// Package cli is kubectl sluice. Each command, or family of commands, is a package below this one.
 //
-// It learns everything from policies and reports, so it works without the Sluice operator.
-// What is in force comes from the reports; why, and what would be, from internal/policy.
+// What is in force comes from the reports, so the plugin works without the Sluice operator. Why it is
+// in force, and what would be, comes from internal/policy.
 package cli
 
 import (
@@ -15,46 +15,44 @@ import (
 	"k8s.io/cli-runtime/pkg/genericclioptions"
 	"k8s.io/cli-runtime/pkg/genericiooptions"
 	"k8s.io/utils/clock"
+
+	"github.com/sluice/sluice/internal/cli/advise"
+	"github.com/sluice/sluice/internal/cli/doctor"
+	"github.com/sluice/sluice/internal/cli/edit"
+	"github.com/sluice/sluice/internal/cli/explain"
+	"github.com/sluice/sluice/internal/cli/output"
+	"github.com/sluice/sluice/internal/cli/plugin"
+	"github.com/sluice/sluice/internal/cli/top"
 )
 
 // completerName is the program that kubectl runs to complete the plugin's arguments.
 const completerName = "kubectl_complete-sluice"
 
-// app is what every command shares.
-type app struct {
-	config *genericclioptions.ConfigFlags
-	out    *printer
-	clock  clock.PassiveClock
-
-	// allNamespaces is -A. It is the default, and is taken because kubectl's users expect it.
-	allNamespaces bool
-}
-
 // Run runs one command line, whose first word is the program's name, and returns its exit code.
 func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams, clock clock.PassiveClock) int {
-	a := &app{
-		config: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50),
-		out:    &printer{IOStreams: streams},
-		clock:  clock,
+	a := &plugin.App{
+		Config: genericclioptions.NewConfigFlags(true).WithDiscoveryBurst(300).WithDiscoveryQPS(50),
+		Out:    &output.Printer{IOStreams: streams},
+		Clock:  clock,
 	}
 	args := argv[1:]
 	if strings.TrimSuffix(filepath.Base(argv[0]), ".exe") == completerName {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	root := a.rootCommand()
+	root := rootCommand(a)
 	root.SetArgs(args)
 	err := root.ExecuteContext(ctx)
 	if err == nil {
-		err = a.out.err
+		err = a.Out.Err
 	}
 	if err != nil {
-		a.out.fail(err)
+		a.Out.Fail(err)
 		return 1
 	}
 	return 0
 }
 
-func (a *app) rootCommand() *cobra.Command {
+func rootCommand(a *plugin.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-sluice",
 		Short: "Show and change how hard governed controllers work",
@@ -68,41 +66,27 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		RunE: func(command *cobra.Command, args []string) error {
 			if len(args) > 0 {
-				return usageError(command, fmt.Errorf("unknown command %q", args[0]))
+				return plugin.UsageError(command, fmt.Errorf("unknown command %q", args[0]))
 			}
 			return command.Help()
 		},
 		Args: cobra.ArbitraryArgs,
 	}
-	root.SetIn(a.out.In)
-	root.SetOut(a.out.Out)
-	root.SetErr(a.out.ErrOut)
-	root.SetFlagErrorFunc(usageError)
+	root.SetIn(a.Out.In)
+	root.SetOut(a.Out.Out)
+	root.SetErr(a.Out.ErrOut)
+	root.SetFlagErrorFunc(plugin.UsageError)
 
 	flags := root.PersistentFlags()
-	a.config.AddFlags(flags)
+	a.Config.AddFlags(flags)
 	flags.Lookup("namespace").Usage = "Only the operators that run in this namespace"
-	flags.BoolVarP(&a.allNamespaces, "all-namespaces", "A", false, "The operators of every namespace, which is the default")
-	flags.VarP(oneOf(&a.out.format, formatJSON, formatYAML), "output", "o", "Print json or yaml")
+	flags.BoolVarP(&a.AllNamespaces, "all-namespaces", "A", false, "The operators of every namespace, which is the default")
+	flags.VarP(plugin.OneOf(&a.Out.Format, output.FormatJSON, output.FormatYAML), "output", "o", "Print json or yaml")
 
-	root.AddCommand(a.topCommand(), a.adviseCommand(), a.explainCommand(), a.setCommand(), a.unsetCommand(),
-		a.pauseCommand(), a.resumeCommand(), a.doctorCommand())
-	completeChoices(root)
+	root.AddCommand(top.Command(a), advise.Command(a), explain.Command(a), edit.SetCommand(a), edit.UnsetCommand(a),
+		edit.PauseCommand(a), edit.ResumeCommand(a), doctor.Command(a))
+	plugin.CompleteChoices(root)
 	return root
-}
-
-func usageError(command *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
-}
-
-// atMost accepts up to this many arguments, of which the first is KIND.
-func atMost(most int) cobra.PositionalArgs {
-	return func(command *cobra.Command, args []string) error {
-		if len(args) > most {
-			return usageError(command, fmt.Errorf("unexpected argument %q (a * needs quotes)", args[most]))
-		}
-		return nil
-	}
 }
 
 func version() string {

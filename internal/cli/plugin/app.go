@@ -1,0 +1,53 @@
+// Package plugin holds what the commands share: their flags, the choice of a target, and completion.
+package plugin
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/utils/clock"
+
+	"github.com/sluice/sluice/internal/cli/cluster"
+	"github.com/sluice/sluice/internal/cli/output"
+)
+
+// App is what every command shares.
+type App struct {
+	Config *genericclioptions.ConfigFlags
+	Out    *output.Printer
+	Clock  clock.PassiveClock
+
+	// AllNamespaces is -A. It is the default, and is taken because kubectl's users expect it.
+	AllNamespaces bool
+}
+
+// Connect returns a client for the cluster that the flags choose.
+func (a *App) Connect() (*cluster.Client, error) {
+	if a.AllNamespaces && *a.Config.Namespace != "" {
+		return nil, errors.New("-A means every namespace and -n only one; give one of them")
+	}
+	config, err := a.Config.ToRESTConfig()
+	if err != nil {
+		return nil, fmt.Errorf("%w; check --kubeconfig and --context", err)
+	}
+	config.WarningHandlerWithContext = a.Out
+	config.QPS = -1
+	return cluster.NewClient(config, *a.Config.Namespace)
+}
+
+// UsageError adds where to find the command's help.
+func UsageError(command *cobra.Command, err error) error {
+	return fmt.Errorf("%w; see %s --help", err, command.CommandPath())
+}
+
+// AtMost accepts up to this many arguments, of which the first is KIND.
+func AtMost(most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) > most {
+			return UsageError(command, fmt.Errorf("unexpected argument %q (a * needs quotes)", args[most]))
+		}
+		return nil
+	}
+}
