@@ -11,7 +11,7 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:resource:scope=Cluster,shortName=cpolicy,categories=sluice
 // +kubebuilder:printcolumn:name="Group",type=string,JSONPath=`.spec.target.group`
 // +kubebuilder:printcolumn:name="Kind",type=string,JSONPath=`.spec.target.kind`
-// +kubebuilder:printcolumn:name="Reconciles",type=integer,JSONPath=`.spec.maxConcurrentReconciles`
+// +kubebuilder:printcolumn:name="Reconciles",type=integer,JSONPath=`.spec['maxConcurrentReconciles','autoConcurrency.max']`
 // +kubebuilder:printcolumn:name="Async",type=integer,JSONPath=`.spec.maxInFlightAsync`
 // +kubebuilder:printcolumn:name="Paused",type=boolean,JSONPath=`.spec.paused`
 // +kubebuilder:printcolumn:name="Enforced",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`

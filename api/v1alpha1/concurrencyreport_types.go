@@ -49,6 +49,16 @@ type ConcurrencyReportSpec struct {
 	// +required
 	Role Role `json:"role"`
 
+	// container stays the same when the process's container restarts. It is a hash of the operator's
+	// name, the pod's name, the process ID and the command line. If absent, it is not known.
+	// +optional
+	Container Tenure `json:"container,omitzero"`
+
+	// lease is the leader lease that the manager holds, as NAMESPACE/NAME. If absent, it holds none
+	// that is known.
+	// +optional
+	Lease Tenure `json:"lease,omitzero"`
+
 	// reportedAt is when this account was taken, by the process's own clock.
 	// +required
 	// +kubebuilder:validation:Type=string
@@ -102,6 +112,21 @@ type ConcurrencyReportSpec struct {
 	// because the whole account would not fit in one object.
 	// +optional
 	Abridged bool `json:"abridged,omitempty"`
+}
+
+// Tenure is something that only one process has at a time. So a process is dead once a later one has it.
+type Tenure struct {
+	// name says what the process has.
+	// +required
+	// +kubebuilder:validation:MaxLength=512
+	Name string `json:"name"`
+
+	// since is when the process got it, by its own clock.
+	// +required
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	Since metav1.Time `json:"since"`
 }
 
 // Role says whether a manager holds its lease.
@@ -173,6 +198,11 @@ type AppliedPolicy struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=128
 	UnknownSettings []string `json:"unknownSettings,omitempty"`
+
+	// selectsNothing is true if the policy has target.objects, and the process's caches hold no such
+	// object. If absent, they hold one, or that is not known.
+	// +optional
+	SelectsNothing bool `json:"selectsNothing,omitempty"`
 }
 
 // SkippedPolicy is a policy that a process could not use.

@@ -15,9 +15,9 @@ const (
 )
 
 // ConditionEnforced says whether every live matching process has applied this generation of a
-// policy, and the policy decides something there. It is true with ReasonEnforced, ReasonCapped or
-// ReasonPartlyOverridden, and false with ReasonPending, ReasonNoMatchingController,
-// ReasonOverridden, ReasonUnsupported or ReasonNotAccepted.
+// policy, and the policy decides something there. It is true with ReasonEnforced, ReasonCapped,
+// ReasonPartlyOverridden or ReasonNoMatchingObject, and false with ReasonPending,
+// ReasonNoMatchingController, ReasonOverridden, ReasonUnsupported or ReasonNotAccepted.
 const ConditionEnforced = "Enforced"
 
 // The reasons of ConditionEnforced.
@@ -28,6 +28,8 @@ const (
 	ReasonCapped = "Capped"
 	// ReasonPartlyOverridden means that stronger policies decide some settings or some controllers.
 	ReasonPartlyOverridden = "PartlyOverridden"
+	// ReasonNoMatchingObject means that the policy is in force, and target.objects selects nothing now.
+	ReasonNoMatchingObject = "NoMatchingObject"
 	// ReasonPending means that a matching process has not reported the outcome of this generation yet.
 	ReasonPending = "Pending"
 	// ReasonNoMatchingController means that no live process reports a controller that the target selects.

@@ -118,6 +118,11 @@ type ConcurrencyReportStatus struct {
 	// +kubebuilder:validation:MaxLength=64
 	Revision string `json:"revision,omitempty"`
 
+	// unresponsive is true while others wait for a part of the process's shares, and it has not
+	// answered for so long that it may be dead.
+	// +optional
+	Unresponsive bool `json:"unresponsive,omitempty"`
+
 	// shares has an entry for each claim.
 	// +optional
 	// +listType=atomic

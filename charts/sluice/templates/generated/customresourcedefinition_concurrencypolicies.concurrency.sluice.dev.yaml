@@ -31,7 +31,7 @@ spec:
     - jsonPath: .spec.target.kind
       name: Kind
       type: string
-    - jsonPath: .spec.maxConcurrentReconciles
+    - jsonPath: .spec['maxConcurrentReconciles','autoConcurrency.max']
       name: Reconciles
       type: integer
     - jsonPath: .spec.maxInFlightAsync

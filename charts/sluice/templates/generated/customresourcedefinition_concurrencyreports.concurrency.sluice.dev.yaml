@@ -200,6 +200,24 @@ spec:
                 required:
                 - request
                 type: object
+              container:
+                description: |-
+                  container stays the same when the process's container restarts. It is a hash of the operator's
+                  name, the pod's name, the process ID and the command line. If absent, it is not known.
+                properties:
+                  name:
+                    description: name says what the process has.
+                    maxLength: 512
+                    type: string
+                  since:
+                    description: since is when the process got it, by its own clock.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - name
+                - since
+                type: object
               controllers:
                 description: controllers are the governed controllers.
                 items:
@@ -771,6 +789,24 @@ spec:
                   host's.
                 maxLength: 253
                 type: string
+              lease:
+                description: |-
+                  lease is the leader lease that the manager holds, as NAMESPACE/NAME. If absent, it holds none
+                  that is known.
+                properties:
+                  name:
+                    description: name says what the process has.
+                    maxLength: 512
+                    type: string
+                  since:
+                    description: since is when the process got it, by its own clock.
+                    format: date-time
+                    pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                    type: string
+                required:
+                - name
+                - since
+                type: object
               operator:
                 description: operator is the name that a policy's target.operator
                   matches.
@@ -794,6 +830,11 @@ spec:
                       description: name is the policy's name.
                       maxLength: 253
                       type: string
+                    selectsNothing:
+                      description: |-
+                        selectsNothing is true if the policy has target.objects, and the process's caches hold no such
+                        object. If absent, they hold one, or that is not known.
+                      type: boolean
                     uid:
                       description: uid is the policy's UID.
                       type: string
@@ -985,6 +1026,11 @@ spec:
                 maxItems: 300
                 type: array
                 x-kubernetes-list-type: atomic
+              unresponsive:
+                description: |-
+                  unresponsive is true while others wait for a part of the process's shares, and it has not
+                  answered for so long that it may be dead.
+                type: boolean
             type: object
         required:
         - spec
