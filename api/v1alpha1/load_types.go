@@ -73,6 +73,17 @@ type Load struct {
 	// +optional
 	Recent RecentWork `json:"recent,omitzero"`
 
+	// surge shows whether failures began with a rise in load. It is absent while no reconcile fails.
+	// +optional
+	Surge Surge `json:"surge,omitzero"`
+
+	// namespaces are the five that have the largest shares of the running and the waiting keys, the
+	// largest first. If absent, no key that runs or waits has a namespace.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	Namespaces []NamespaceLoad `json:"namespaces,omitempty"`
+
 	// beforeChange shows what the last change of limits did. It is absent if that is over an hour
 	// ago, or if the controller was keeping up then.
 	// +optional

@@ -11,6 +11,23 @@ type RecentWork struct {
 	// +optional
 	Polls WorkTotals `json:"polls,omitzero"`
 
+	// retries are those of the reconciles whose key had failed the time before. If absent, there were none.
+	// +optional
+	Retries WorkTotals `json:"retries,omitzero"`
+
+	// notReady are those of the reconciles that retried an object which is not ready, or left it so.
+	// If absent, there were none.
+	// +optional
+	NotReady WorkTotals `json:"notReady,omitzero"`
+
+	// requeues are those of the reconciles that returned a RequeueAfter. If absent, there were none.
+	// +optional
+	Requeues RequeueTotals `json:"requeues,omitzero"`
+
+	// events are those that queued a key, less a single burst. If absent, there were none.
+	// +optional
+	Events EventTotals `json:"events,omitzero"`
+
 	// async are the async calls that ended. If absent, there were none.
 	// +optional
 	Async WorkTotals `json:"async,omitzero"`
@@ -34,6 +51,12 @@ type WorkTotals struct {
 	// +kubebuilder:validation:Maximum=2147483647
 	Failed int32 `json:"failed,omitempty"`
 
+	// timedOut is how many of the failed reconciles ran past reconcileTimeout.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	TimedOut int32 `json:"timedOut,omitempty"`
+
 	// meanMilliseconds is the mean time that one took. If absent, that is under a millisecond.
 	// +optional
 	MeanMilliseconds Milliseconds `json:"meanMilliseconds,omitempty"`
@@ -41,6 +64,74 @@ type WorkTotals struct {
 	// spanMilliseconds is how far back the counts reach.
 	// +optional
 	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
+}
+
+// RequeueTotals counts the reconciles that asked for a later run.
+type RequeueTotals struct {
+	// count is how many did.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Count int32 `json:"count,omitempty"`
+
+	// meanDelayMilliseconds is the mean of the delays that they asked for.
+	// +optional
+	MeanDelayMilliseconds Milliseconds `json:"meanDelayMilliseconds,omitempty"`
+}
+
+// EventTotals counts the events that queued a key in a span of time.
+type EventTotals struct {
+	// count is how many there were. The busiest five seconds count as the second busiest.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Count int32 `json:"count,omitempty"`
+
+	// spanMilliseconds is how far back the count reaches.
+	// +optional
+	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
+}
+
+// Surge is the reconciles that have succeeded since keys began to wait for a worker, or since the
+// limits changed. If a few succeed ever more slowly and the rest then fail, the load is the cause.
+type Surge struct {
+	// succeeded is their number.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Succeeded int32 `json:"succeeded,omitempty"`
+
+	// fastestMilliseconds is the least time that one took.
+	// +optional
+	FastestMilliseconds Milliseconds `json:"fastestMilliseconds,omitempty"`
+
+	// slowestMilliseconds is the most time that one took.
+	// +optional
+	SlowestMilliseconds Milliseconds `json:"slowestMilliseconds,omitempty"`
+}
+
+// NamespaceLoad is the work of one namespace in one controller.
+type NamespaceLoad struct {
+	// name is the namespace.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Name string `json:"name"`
+
+	// running is the number of its reconciles that run.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Running int32 `json:"running,omitempty"`
+
+	// waiting is the number of its keys that are ready to start, less those that target.objects pauses.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Waiting int32 `json:"waiting,omitempty"`
+
+	// longestWaitMilliseconds is the longest that one of those has waited.
+	// +optional
+	LongestWaitMilliseconds Milliseconds `json:"longestWaitMilliseconds,omitempty"`
 }
 
 // RequestTotals counts the Kubernetes API requests in a span of time.
@@ -58,6 +149,13 @@ type RequestTotals struct {
 	// spanMilliseconds is how far back the counts reach.
 	// +optional
 	SpanMilliseconds Milliseconds `json:"spanMilliseconds,omitempty"`
+
+	// unreached is how many of them apiRateLimit could not hold, because of how their client was made.
+	// It is set only while apiRateLimit is in force.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Unreached int32 `json:"unreached,omitempty"`
 
 	// adjustable is true if most of that wait was for apiRateLimit, or for a limit that it can replace.
 	// +optional
@@ -100,6 +198,12 @@ type BeforeChange struct {
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
 	AsyncInFlight int32 `json:"asyncInFlight,omitempty"`
+
+	// hung is the number of the running reconciles that seemed to hang.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
+	Hung int32 `json:"hung,omitempty"`
 
 	// recent is the work that had ended. If absent, there was none.
 	// +optional

@@ -68,6 +68,7 @@ func (q *Queue[K]) lockAndAdd(key K, options AddOpts) {
 		e.ensureTiming().schedule(q.scheduler.now.Add(options.After))
 		q.config.Observer.Delayed()
 	case !options.RateLimited || options.After < 0:
+		q.countEvent(e)
 		q.noteEvent(e, facts.Revision)
 	}
 	q.place(e)

@@ -17,8 +17,26 @@ type KeyAge struct {
 
 // gauges count the work that has ended lately.
 type gauges struct {
-	// polls are among the reconciles.
-	reconciles, polls, calls recent.Window
+	reconciles, calls recent.Window
+	// These are among the reconciles.
+	polls, retries, notReady recent.Window
+	// events are those that queued a key.
+	events recent.Window
+	surge  Surge
+}
+
+// Surge is the reconciles that have succeeded since keys began to wait for a worker.
+type Surge struct {
+	Succeeded        int
+	Fastest, Slowest time.Duration
+}
+
+func (s *Surge) add(took time.Duration) {
+	if s.Succeeded == 0 || took < s.Fastest {
+		s.Fastest = took
+	}
+	s.Slowest = max(s.Slowest, took)
+	s.Succeeded++
 }
 
 // RestartRecent begins the counts of recent work again, so that those under new limits are not
@@ -30,9 +48,10 @@ func (q *Queue[K]) RestartRecent() {
 }
 
 func (g *gauges) restart(now time.Duration) {
-	g.reconciles.Restart(now)
-	g.polls.Restart(now)
-	g.calls.Restart(now)
+	for _, window := range []*recent.Window{&g.reconciles, &g.calls, &g.polls, &g.retries, &g.notReady, &g.events} {
+		window.Restart(now)
+	}
+	g.surge = Surge{}
 }
 
 // countReconcile is for one that ends now. A quiet retry is neither a success nor a failure.
@@ -41,17 +60,51 @@ func (q *Queue[K]) countReconcile(e *entry[K]) {
 	if w.result.Failed && e.retry() != nil && e.retry().Quiet {
 		return
 	}
-	q.gauges.reconciles.Add(s.elapsed(), s.now.Sub(e.startedAt), w.failed())
+	took := s.now.Sub(e.startedAt)
+	q.countIn(&q.gauges.reconciles, w, took)
 	if w.isPoll {
-		q.gauges.polls.Add(s.elapsed(), s.now.Sub(e.startedAt), w.failed())
+		q.countIn(&q.gauges.polls, w, took)
+	}
+	if w.failedBefore {
+		q.countIn(&q.gauges.retries, w, took)
+	}
+	switch {
+	case !q.slots.WorkWaits():
+		q.gauges.surge = Surge{}
+	case !w.failed():
+		q.gauges.surge.add(took)
+	}
+}
+
+func (q *Queue[K]) countIn(window *recent.Window, w *worker[K], took time.Duration) {
+	window.Add(q.scheduler.elapsed(), took, w.failed())
+	if w.result.TimedOut {
+		window.MarkTimedOut()
+	}
+	if w.result.RequeueAfter > 0 && !w.failed() {
+		window.MarkRequeued(w.result.RequeueAfter)
+	}
+}
+
+// countEvent is for one that has yet to be noted. An event for a key that already waits adds no work.
+func (q *Queue[K]) countEvent(e *entry[K]) {
+	debouncing := e.timing != nil && e.timing.lastEvent != 0
+	if e.request <= requestedLater && !debouncing {
+		q.gauges.events.Add(q.scheduler.elapsed(), 0, false)
 	}
 }
 
 // readGauges fills in what the load says of recent work, and of the reconciles that run.
 func (q *Queue[K]) readGauges(load *Load) {
 	s := q.scheduler
-	load.RecentReconciles, load.RecentCalls = q.gauges.reconciles.Totals(s.elapsed()), q.gauges.calls.Totals(s.elapsed())
-	load.RecentPolls, load.HungAfter = q.gauges.polls.Totals(s.elapsed()), q.gauges.reconciles.HungAfter()
+	load.RecentReconciles = q.gauges.reconciles.Totals(s.elapsed())
+	load.RecentCalls = q.gauges.calls.Totals(s.elapsed())
+	load.RecentPolls = q.gauges.polls.Totals(s.elapsed())
+	load.RecentRetries = q.gauges.retries.Totals(s.elapsed())
+	load.RecentNotReady = q.gauges.notReady.Totals(s.elapsed())
+	load.RecentEvents = q.gauges.events.SteadyTotals(s.elapsed())
+	load.Surge = q.gauges.surge
+	load.HungAfter = q.gauges.reconciles.HungAfter()
 	for w := range q.workers.busy.All() {
 		age := s.now.Sub(w.entry.startedAt)
 		if load.LongestRunning.Key == "" {

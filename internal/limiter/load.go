@@ -71,8 +71,13 @@ type Load struct {
 	// Hung counts the reconciles that have run for HungAfter or longer.
 	Hung      int
 	HungAfter time.Duration
-	// RecentPolls are among RecentReconciles.
-	RecentReconciles, RecentPolls, RecentCalls recent.Totals
+
+	RecentReconciles, RecentCalls recent.Totals
+	// These are among RecentReconciles. A retry is one whose key had failed the time before.
+	RecentPolls, RecentRetries, RecentNotReady recent.Totals
+	// RecentEvents are those that queued a key, less a single burst.
+	RecentEvents recent.Totals
+	Surge        Surge
 
 	// AutoLimit is what Auto has arrived at, or zero.
 	AutoLimit  int

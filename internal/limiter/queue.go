@@ -22,6 +22,8 @@ type Config[K comparable] struct {
 	Name string
 	// RateLimiter is the code's own backoff.
 	RateLimiter workqueue.TypedRateLimiter[K]
+	// NamespaceOf returns "" for a key that has no namespace. If it is nil, none has one.
+	NamespaceOf func(K) string
 	// FIFO behaves as client-go's queue does: no priorities, and a start cancels no later add.
 	FIFO bool
 	// FreeParkedStarts has a parked key start with its slot at no cost in any budget's tokens, since

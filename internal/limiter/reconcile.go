@@ -12,6 +12,8 @@ import (
 type Result struct {
 	Failed  bool
 	Failure backoff.Failure
+	// TimedOut is true if it failed because it ran past the timeout that a policy sets.
+	TimedOut bool
 	// Requeue and RequeueAfter are what the reconciler asked for, and HasPriority is true if it gave a priority.
 	Requeue      bool
 	RequeueAfter time.Duration

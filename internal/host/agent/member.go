@@ -42,6 +42,7 @@ type Controller interface {
 type Queue interface {
 	limiter.Tunable
 	Load() limiter.Load
+	Namespaces(most int) []limiter.NamespaceLoad
 	Suspend() (resume func())
 	RestartRecent()
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +23,10 @@ const (
 	shortestStep = 5 * time.Second
 	// notableFactor is how far a figure must move to be worth a write of its own.
 	notableFactor = 1.25
+	// mostNamespaces keeps the report small, however many have work.
+	mostNamespaces = 5
+	// longestDelay keeps a RequeueAfter of centuries within the report's schema.
+	longestDelay = 365 * 24 * time.Hour
 )
 
 // change is the last change of a controller's limits, and how it was doing before.
@@ -42,6 +47,7 @@ func (m *member) noteChange(next *plan) *change {
 		Limits:        v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
 		Running:       int32(load.Running),
 		AsyncInFlight: int32(load.Calls),
+		Hung:          int32(load.Hung),
 		Recent:        m.recentWork(&load),
 	}
 	queue.RestartRecent()
@@ -82,15 +88,56 @@ func (c *change) report() *v1alpha1.BeforeChange {
 
 // addFigures adds what has been measured to a report's load.
 func (m *member) addFigures(to *v1alpha1.Load, load *limiter.Load) {
-	to.Recent, to.BeforeChange = m.recentWork(load), m.plan.lastChange.report()
-	to.LongestWaiting, to.LongestRunning = keyAge(load.LongestWaiting), keyAge(load.LongestRunning)
+	to.Recent = m.recentWork(load)
+	to.BeforeChange = m.plan.lastChange.report()
+	to.LongestWaiting = keyAge(load.LongestWaiting)
+	to.LongestRunning = keyAge(load.LongestRunning)
+	to.Namespaces = m.namespaces()
 	if load.Hung > 0 {
-		to.Hung, to.HungAfterMilliseconds = int32(load.Hung), milliseconds(load.HungAfter)
+		to.Hung = int32(load.Hung)
+		to.HungAfterMilliseconds = milliseconds(load.HungAfter)
+	}
+	if load.RecentReconciles.Failed > 0 {
+		to.Surge = v1alpha1.Surge{
+			Succeeded:           int32(min(load.Surge.Succeeded, math.MaxInt32)),
+			FastestMilliseconds: milliseconds(load.Surge.Fastest),
+			SlowestMilliseconds: milliseconds(load.Surge.Slowest),
+		}
 	}
 }
 
+func (m *member) namespaces() []v1alpha1.NamespaceLoad {
+	queue := m.controller.Queue()
+	if queue == nil {
+		return nil
+	}
+	var namespaces []v1alpha1.NamespaceLoad
+	for _, load := range queue.Namespaces(mostNamespaces) {
+		namespaces = append(namespaces, v1alpha1.NamespaceLoad{
+			Name:                    load.Name,
+			Running:                 int32(load.Running),
+			Waiting:                 int32(load.Waiting),
+			LongestWaitMilliseconds: milliseconds(load.LongestWait),
+		})
+	}
+	return namespaces
+}
+
 func (m *member) recentWork(load *limiter.Load) v1alpha1.RecentWork {
-	work := v1alpha1.RecentWork{Reconciles: workTotals(load.RecentReconciles), Polls: workTotals(load.RecentPolls), Async: workTotals(load.RecentCalls)}
+	work := v1alpha1.RecentWork{
+		Reconciles: workTotals(load.RecentReconciles),
+		Polls:      workTotals(load.RecentPolls),
+		Retries:    workTotals(load.RecentRetries),
+		NotReady:   workTotals(load.RecentNotReady),
+		Async:      workTotals(load.RecentCalls),
+	}
+	if all := load.RecentReconciles; all.Requeued > 0 {
+		seconds := min(all.RequeueSeconds/float64(all.Requeued), longestDelay.Seconds())
+		work.Requeues = v1alpha1.RequeueTotals{Count: int32(all.Requeued), MeanDelayMilliseconds: v1alpha1.Milliseconds(math.Round(1000 * seconds))}
+	}
+	if events := load.RecentEvents; events.Count() > 0 {
+		work.Events = v1alpha1.EventTotals{Count: int32(events.Count()), SpanMilliseconds: milliseconds(events.Span)}
+	}
 	if totals := m.controller.APIMeter().Recent(); totals.Requests > 0 {
 		work.APIRequests = v1alpha1.RequestTotals{
 			Count:              int32(totals.Requests),
@@ -109,6 +156,7 @@ func workTotals(totals recent.Totals) v1alpha1.WorkTotals {
 	return v1alpha1.WorkTotals{
 		Succeeded:        int32(totals.Succeeded),
 		Failed:           int32(totals.Failed),
+		TimedOut:         int32(totals.TimedOut),
 		MeanMilliseconds: milliseconds(totals.Mean()),
 		SpanMilliseconds: milliseconds(totals.Span),
 	}
@@ -125,8 +173,13 @@ func milliseconds(d time.Duration) v1alpha1.Milliseconds {
 
 // dropFigures removes the figures that change with time alone.
 func dropFigures(load *v1alpha1.Load) {
-	load.Recent, load.BeforeChange, load.HungAfterMilliseconds = v1alpha1.RecentWork{}, nil, 0
-	load.LongestWaiting, load.LongestRunning = v1alpha1.KeyAge{}, v1alpha1.KeyAge{}
+	load.Recent = v1alpha1.RecentWork{}
+	load.BeforeChange = nil
+	load.HungAfterMilliseconds = 0
+	load.LongestWaiting = v1alpha1.KeyAge{}
+	load.LongestRunning = v1alpha1.KeyAge{}
+	load.Surge = v1alpha1.Surge{}
+	load.Namespaces = nil
 }
 
 // figuresHold is false if the written figures would mislead someone who is tuning a controller

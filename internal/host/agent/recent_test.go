@@ -59,11 +59,12 @@ type measuredController struct {
 	restarts int
 }
 
-func (c *measuredController) Queue() Queue              { return c }
-func (c *measuredController) Load() limiter.Load        { return c.load }
-func (c *measuredController) RestartRecent()            { c.restarts++ }
-func (*measuredController) Suspend() func()             { return func() {} }
-func (c *measuredController) APIMeter() *apimeter.Meter { return apimeter.New() }
+func (c *measuredController) Queue() Queue                         { return c }
+func (c *measuredController) Load() limiter.Load                   { return c.load }
+func (c *measuredController) RestartRecent()                       { c.restarts++ }
+func (*measuredController) Namespaces(int) []limiter.NamespaceLoad { return nil }
+func (*measuredController) Suspend() func()                        { return func() {} }
+func (c *measuredController) APIMeter() *apimeter.Meter            { return apimeter.New() }
 
 func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {

@@ -46,6 +46,9 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 		c := &spec.Controllers[i]
 		c.Name, c.Load.Waiting = clip(c.Name, 512), largestWaiting(c.Load.Waiting)
 		c.Load.LongestWaiting.Key, c.Load.LongestRunning.Key = clip(c.Load.LongestWaiting.Key, 512), clip(c.Load.LongestRunning.Key, 512)
+		for j := range c.Load.Namespaces {
+			c.Load.Namespaces[j].Name = clip(c.Load.Namespaces[j].Name, 63)
+		}
 		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
 		for j := range c.Unsupported {
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)

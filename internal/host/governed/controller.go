@@ -140,6 +140,7 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 	queue := limiter.NewQueue(c.agent.Scheduler(), limiter.Config[K]{
 		Name:        fmt.Sprint(name, " ", c.spec.Identity.Kind),
 		RateLimiter: rateLimiter,
+		NamespaceOf: namespaceOf[K],
 		FIFO:        c.FIFO(),
 		Workers:     c.spec.Workers,
 		Grow:        pool.Grow,
@@ -153,6 +154,12 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 	c.queue.Store(queue)
 	c.agent.Refresh()
 	return &hostQueue[K]{Queue: queue, controller: c, name: name, pool: pool, stopped: make(chan struct{})}
+}
+
+// namespaceOf returns "" for a key that is not a reconcile.Request.
+func namespaceOf[K comparable](key K) string {
+	request, _ := any(key).(reconcile.Request)
+	return request.Namespace
 }
 
 // Queue implements agent.Controller.

@@ -37,14 +37,17 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K) (reconcile.Result,
 	}()
 	result, err := c.spec.Options.Reconciler.Reconcile(current, key)
 	returned = true
-	if current.end() {
+	timedOut := current.end()
+	if timedOut {
 		err = retriedTimeout(err)
 	}
 
 	if err == nil && result.IsZero() {
 		return result, nil
 	}
-	if quiet := queue.Finish(key, resultOf(result, err)); quiet {
+	ended := resultOf(result, err)
+	ended.TimedOut = timedOut
+	if quiet := queue.Finish(key, ended); quiet {
 		log.FromContext(ctx).V(1).Info("Retrying quietly", "cause", err.Error())
 		// Only Requeue gets a backoff from the controller without being logged and counted as an error.
 		return reconcile.Result{Requeue: true, Priority: result.Priority}, nil

@@ -20,6 +20,10 @@ const (
 // Totals is the work that ended in a span of time.
 type Totals struct {
 	Succeeded, Failed int
+	// TimedOut is among Failed, and Requeued among Succeeded.
+	TimedOut, Requeued int
+	// RequeueSeconds is the sum of the delays that were asked for. It would overflow a Duration.
+	RequeueSeconds float64
 	// Time is the sum of the work's durations.
 	Time time.Duration
 	// Span is how far back the counts reach.
@@ -42,14 +46,19 @@ func (t Totals) Mean() time.Duration {
 func (t *Totals) add(b *bucket) {
 	t.Succeeded += int(b.succeeded)
 	t.Failed += int(b.failed)
+	t.TimedOut += int(b.timedOut)
+	t.Requeued += int(b.requeued)
+	t.RequeueSeconds += b.requeueSeconds
 	t.Time += b.time
 }
 
 // bucket holds the work that ended within bucketWidth of its start.
 type bucket struct {
-	start             time.Duration
-	succeeded, failed uint32
-	time              time.Duration
+	start              time.Duration
+	succeeded, failed  uint32
+	timedOut, requeued uint32
+	requeueSeconds     float64
+	time               time.Duration
 }
 
 // Window counts recent work. The zero value counts from the epoch.
@@ -70,6 +79,17 @@ func (w *Window) Add(now, took time.Duration, failed bool) {
 	} else {
 		w.buckets[0].succeeded++
 	}
+}
+
+// MarkTimedOut says that the work which was just added ran past its timeout.
+func (w *Window) MarkTimedOut() {
+	w.buckets[0].timedOut++
+}
+
+// MarkRequeued says that the work which was just added asked to run again after a delay.
+func (w *Window) MarkRequeued(delay time.Duration) {
+	w.buckets[0].requeued++
+	w.buckets[0].requeueSeconds += delay.Seconds()
 }
 
 // AddTime adds to the time alone, for work whose time and end are learned apart.
@@ -108,6 +128,21 @@ func (w *Window) Totals(now time.Duration) Totals {
 		from = min(from, b.start)
 	}
 	totals.Span = now - from
+	return totals
+}
+
+// SteadyTotals is Totals less a single burst: the successes of the busiest bucket count as those of
+// the second busiest.
+func (w *Window) SteadyTotals(now time.Duration) Totals {
+	totals := w.Totals(now)
+	var most, second uint32
+	for _, b := range w.buckets[:w.counted] {
+		if b.start >= now-totals.Span {
+			second = max(second, min(most, b.succeeded))
+			most = max(most, b.succeeded)
+		}
+	}
+	totals.Succeeded -= int(most - second)
 	return totals
 }
 

@@ -314,6 +314,13 @@ spec:
                               maximum: 2147483647
                               minimum: 0
                               type: integer
+                            hung:
+                              description: hung is the number of the running reconciles
+                                that seemed to hang.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
                             limits:
                               description: limits are those that were in force, in
                                 the shape of a policy's spec.
@@ -343,6 +350,14 @@ spec:
                                         the counts reach.
                                       format: int64
                                       maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    unreached:
+                                      description: |-
+                                        unreached is how many of them apiRateLimit could not hold, because of how their client was made.
+                                        It is set only while apiRateLimit is in force.
+                                      format: int32
+                                      maximum: 2147483647
                                       minimum: 0
                                       type: integer
                                     waitedMilliseconds:
@@ -386,6 +401,74 @@ spec:
                                       maximum: 2147483647
                                       minimum: 0
                                       type: integer
+                                    timedOut:
+                                      description: timedOut is how many of the failed
+                                        reconciles ran past reconcileTimeout.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                events:
+                                  description: events are those that queued a key,
+                                    less a single burst. If absent, there were none.
+                                  properties:
+                                    count:
+                                      description: count is how many there were. The
+                                        busiest five seconds count as the second busiest.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the count reaches.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                notReady:
+                                  description: |-
+                                    notReady are those of the reconciles that retried an object which is not ready, or left it so.
+                                    If absent, there were none.
+                                  properties:
+                                    failed:
+                                      description: failed is how many ended with an
+                                        error or a panic.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanMilliseconds:
+                                      description: meanMilliseconds is the mean time
+                                        that one took. If absent, that is under a
+                                        millisecond.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    succeeded:
+                                      description: succeeded is how many ended without
+                                        an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    timedOut:
+                                      description: timedOut is how many of the failed
+                                        reconciles ran past reconcileTimeout.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
                                   type: object
                                 polls:
                                   description: polls are those of the reconciles that
@@ -421,6 +504,13 @@ spec:
                                       maximum: 2147483647
                                       minimum: 0
                                       type: integer
+                                    timedOut:
+                                      description: timedOut is how many of the failed
+                                        reconciles ran past reconcileTimeout.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
                                   type: object
                                 reconciles:
                                   description: reconciles are those that ended, less
@@ -451,6 +541,74 @@ spec:
                                     succeeded:
                                       description: succeeded is how many ended without
                                         an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    timedOut:
+                                      description: timedOut is how many of the failed
+                                        reconciles ran past reconcileTimeout.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                requeues:
+                                  description: requeues are those of the reconciles
+                                    that returned a RequeueAfter. If absent, there
+                                    were none.
+                                  properties:
+                                    count:
+                                      description: count is how many did.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanDelayMilliseconds:
+                                      description: meanDelayMilliseconds is the mean
+                                        of the delays that they asked for.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                  type: object
+                                retries:
+                                  description: retries are those of the reconciles
+                                    whose key had failed the time before. If absent,
+                                    there were none.
+                                  properties:
+                                    failed:
+                                      description: failed is how many ended with an
+                                        error or a panic.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    meanMilliseconds:
+                                      description: meanMilliseconds is the mean time
+                                        that one took. If absent, that is under a
+                                        millisecond.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    spanMilliseconds:
+                                      description: spanMilliseconds is how far back
+                                        the counts reach.
+                                      format: int64
+                                      maximum: 1000000000000
+                                      minimum: 0
+                                      type: integer
+                                    succeeded:
+                                      description: succeeded is how many ended without
+                                        an error.
+                                      format: int32
+                                      maximum: 2147483647
+                                      minimum: 0
+                                      type: integer
+                                    timedOut:
+                                      description: timedOut is how many of the failed
+                                        reconciles ran past reconcileTimeout.
                                       format: int32
                                       maximum: 2147483647
                                       minimum: 0
@@ -512,6 +670,46 @@ spec:
                               maxLength: 512
                               type: string
                           type: object
+                        namespaces:
+                          description: |-
+                            namespaces are the five that have the largest shares of the running and the waiting keys, the
+                            largest first. If absent, no key that runs or waits has a namespace.
+                          items:
+                            description: NamespaceLoad is the work of one namespace
+                              in one controller.
+                            properties:
+                              longestWaitMilliseconds:
+                                description: longestWaitMilliseconds is the longest
+                                  that one of those has waited.
+                                format: int64
+                                maximum: 1000000000000
+                                minimum: 0
+                                type: integer
+                              name:
+                                description: name is the namespace.
+                                maxLength: 63
+                                type: string
+                              running:
+                                description: running is the number of its reconciles
+                                  that run.
+                                format: int32
+                                maximum: 2147483647
+                                minimum: 0
+                                type: integer
+                              waiting:
+                                description: waiting is the number of its keys that
+                                  are ready to start, less those that target.objects
+                                  pauses.
+                                format: int32
+                                maximum: 2147483647
+                                minimum: 0
+                                type: integer
+                            required:
+                            - name
+                            type: object
+                          maxItems: 16
+                          type: array
+                          x-kubernetes-list-type: atomic
                         recent:
                           description: recent is the work that ended lately. If absent,
                             there was none.
@@ -536,6 +734,14 @@ spec:
                                     counts reach.
                                   format: int64
                                   maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                unreached:
+                                  description: |-
+                                    unreached is how many of them apiRateLimit could not hold, because of how their client was made.
+                                    It is set only while apiRateLimit is in force.
+                                  format: int32
+                                  maximum: 2147483647
                                   minimum: 0
                                   type: integer
                                 waitedMilliseconds:
@@ -578,6 +784,73 @@ spec:
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                timedOut:
+                                  description: timedOut is how many of the failed
+                                    reconciles ran past reconcileTimeout.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            events:
+                              description: events are those that queued a key, less
+                                a single burst. If absent, there were none.
+                              properties:
+                                count:
+                                  description: count is how many there were. The busiest
+                                    five seconds count as the second busiest.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    count reaches.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            notReady:
+                              description: |-
+                                notReady are those of the reconciles that retried an object which is not ready, or left it so.
+                                If absent, there were none.
+                              properties:
+                                failed:
+                                  description: failed is how many ended with an error
+                                    or a panic.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanMilliseconds:
+                                  description: meanMilliseconds is the mean time that
+                                    one took. If absent, that is under a millisecond.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                succeeded:
+                                  description: succeeded is how many ended without
+                                    an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                timedOut:
+                                  description: timedOut is how many of the failed
+                                    reconciles ran past reconcileTimeout.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
                               type: object
                             polls:
                               description: polls are those of the reconciles that
@@ -608,6 +881,13 @@ spec:
                                 succeeded:
                                   description: succeeded is how many ended without
                                     an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                timedOut:
+                                  description: timedOut is how many of the failed
+                                    reconciles ran past reconcileTimeout.
                                   format: int32
                                   maximum: 2147483647
                                   minimum: 0
@@ -645,6 +925,72 @@ spec:
                                   maximum: 2147483647
                                   minimum: 0
                                   type: integer
+                                timedOut:
+                                  description: timedOut is how many of the failed
+                                    reconciles ran past reconcileTimeout.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            requeues:
+                              description: requeues are those of the reconciles that
+                                returned a RequeueAfter. If absent, there were none.
+                              properties:
+                                count:
+                                  description: count is how many did.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanDelayMilliseconds:
+                                  description: meanDelayMilliseconds is the mean of
+                                    the delays that they asked for.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                              type: object
+                            retries:
+                              description: retries are those of the reconciles whose
+                                key had failed the time before. If absent, there were
+                                none.
+                              properties:
+                                failed:
+                                  description: failed is how many ended with an error
+                                    or a panic.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                meanMilliseconds:
+                                  description: meanMilliseconds is the mean time that
+                                    one took. If absent, that is under a millisecond.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                spanMilliseconds:
+                                  description: spanMilliseconds is how far back the
+                                    counts reach.
+                                  format: int64
+                                  maximum: 1000000000000
+                                  minimum: 0
+                                  type: integer
+                                succeeded:
+                                  description: succeeded is how many ended without
+                                    an error.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
+                                timedOut:
+                                  description: timedOut is how many of the failed
+                                    reconciles ran past reconcileTimeout.
+                                  format: int32
+                                  maximum: 2147483647
+                                  minimum: 0
+                                  type: integer
                               type: object
                           type: object
                         running:
@@ -653,6 +999,31 @@ spec:
                           maximum: 2147483647
                           minimum: 0
                           type: integer
+                        surge:
+                          description: surge shows whether failures began with a rise
+                            in load. It is absent while no reconcile fails.
+                          properties:
+                            fastestMilliseconds:
+                              description: fastestMilliseconds is the least time that
+                                one took.
+                              format: int64
+                              maximum: 1000000000000
+                              minimum: 0
+                              type: integer
+                            slowestMilliseconds:
+                              description: slowestMilliseconds is the most time that
+                                one took.
+                              format: int64
+                              maximum: 1000000000000
+                              minimum: 0
+                              type: integer
+                            succeeded:
+                              description: succeeded is their number.
+                              format: int32
+                              maximum: 2147483647
+                              minimum: 0
+                              type: integer
+                          type: object
                         waiting:
                           description: waiting counts the keys that wait, by reason.
                           items:

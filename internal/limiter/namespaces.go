@@ -1,0 +1,81 @@
+package limiter
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/slots"
+)
+
+// NamespaceLoad is the keys of one namespace that run, or are ready to.
+type NamespaceLoad struct {
+	Name             string
+	Running, Waiting int
+	LongestWait      time.Duration
+}
+
+// Namespaces returns those with the largest shares of the running and the waiting keys, the largest
+// first. It looks at the keys only when it is asked, so that a start costs nothing for it.
+func (q *Queue[K]) Namespaces(most int) []NamespaceLoad {
+	if q.config.NamespaceOf == nil {
+		return nil
+	}
+	var loads []NamespaceLoad
+	var running, waiting int
+	for name, load := range q.lockAndCountNamespaces() {
+		running += load.Running
+		waiting += load.Waiting
+		if name != "" {
+			loads = append(loads, *load)
+		}
+	}
+	share := func(load NamespaceLoad) float64 {
+		return float64(load.Running)/float64(max(running, 1)) + float64(load.Waiting)/float64(max(waiting, 1))
+	}
+	slices.SortFunc(loads, func(a, b NamespaceLoad) int {
+		return cmp.Or(cmp.Compare(share(b), share(a)), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.Clone(loads[:min(len(loads), most)])
+}
+
+func (q *Queue[K]) lockAndCountNamespaces() map[string]*NamespaceLoad {
+	s := q.scheduler
+	s.lock()
+	defer s.unlock()
+	loads := map[string]*NamespaceLoad{}
+	loadOf := func(e *entry[K]) *NamespaceLoad {
+		name := q.config.NamespaceOf(e.key)
+		if loads[name] == nil {
+			loads[name] = &NamespaceLoad{Name: name}
+		}
+		return loads[name]
+	}
+	for w := range q.workers.busy.All() {
+		loadOf(w.entry).Running++
+	}
+	if q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) == 0 {
+		return loads
+	}
+	for e := range inBatches(s, q.entries.Values()) {
+		if since, waits := e.waitsSince(); waits {
+			load := loadOf(e)
+			load.Waiting++
+			load.LongestWait = max(load.LongestWait, s.now.Sub(since))
+		}
+	}
+	return loads
+}
+
+// waitsSince returns when the key began to wait for a slot. One that is singled out for a pause wants none.
+func (e *entry[K]) waitsSince() (clock.Instant, bool) {
+	switch selection := e.group.Selection; {
+	case selection != nil && selection.PausedBy != "":
+		return 0, false
+	case e.async != nil && e.async.item.Waits():
+		return e.async.parkedAt, true
+	default:
+		return e.dueSince, e.item.Waits()
+	}
+}
