@@ -25,7 +25,7 @@ type commands struct {
 
 func commandsFor(a *plugin.App, s *plugin.Selection) *commands {
 	all := s.Controllers(cluster.Everything)
-	c := &commands{s, map[string][]*cluster.Controller{}, clusterFlags(a)}
+	c := &commands{s, map[string][]*cluster.Controller{}, a.ClusterFlags()}
 	for _, g := range all {
 		kind := cluster.KindName(g.Kind.Group, g.Kind.Kind)
 		c.byKind[kind] = append(c.byKind[kind], g)
@@ -95,19 +95,4 @@ func (c *commands) priorityFlag(target v1alpha1.Target, rival *policy.Policy) st
 		return ""
 	}
 	return fmt.Sprintf(" --priority %d", rival.Spec.Priority+1)
-}
-
-// clusterFlags repeats the flags that chose the cluster, so that a pasted command goes to the same one.
-func clusterFlags(a *plugin.App) string {
-	var flags string
-	add := func(name string, value *string) {
-		if cluster.ValueOf(value) != "" {
-			flags += fmt.Sprintf(" --%s %s", name, output.ShellWord(*value))
-		}
-	}
-	add("kubeconfig", a.Config.KubeConfig)
-	add("context", a.Config.Context)
-	add("cluster", a.Config.ClusterName)
-	add("server", a.Config.APIServer)
-	return flags
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
 	"k8s.io/utils/clock"
 
 	"github.com/sluice/sluice/internal/cli/cluster"
@@ -28,13 +29,37 @@ func (a *App) Connect() (*cluster.Client, error) {
 	if a.AllNamespaces && *a.Config.Namespace != "" {
 		return nil, errors.New("-A means every namespace and -n only one; give one of them")
 	}
+	config, err := a.RESTConfig()
+	if err != nil {
+		return nil, err
+	}
+	return cluster.NewClient(config, *a.Config.Namespace)
+}
+
+// RESTConfig returns the config of the cluster that the flags choose.
+func (a *App) RESTConfig() (*rest.Config, error) {
 	config, err := a.Config.ToRESTConfig()
 	if err != nil {
 		return nil, fmt.Errorf("%w; check --kubeconfig and --context", err)
 	}
 	config.WarningHandlerWithContext = a.Out
 	config.QPS = -1
-	return cluster.NewClient(config, *a.Config.Namespace)
+	return config, nil
+}
+
+// ClusterFlags repeats the flags that chose the cluster, so that a pasted command goes to the same one.
+func (a *App) ClusterFlags() string {
+	var flags string
+	add := func(name string, value *string) {
+		if cluster.ValueOf(value) != "" {
+			flags += fmt.Sprintf(" --%s %s", name, output.ShellWord(*value))
+		}
+	}
+	add("kubeconfig", a.Config.KubeConfig)
+	add("context", a.Config.Context)
+	add("cluster", a.Config.ClusterName)
+	add("server", a.Config.APIServer)
+	return flags
 }
 
 // UsageError adds where to find the command's help.

@@ -14,10 +14,11 @@ import (
 	"github.com/sluice/sluice/internal/cli/output"
 )
 
-// completionTimeout keeps a shell from hanging on a cluster that is out of reach.
-const completionTimeout = 5 * time.Second
+// CompletionTimeout keeps a shell from hanging on a cluster that is out of reach.
+const CompletionTimeout = 5 * time.Second
 
-func completeFlag(command *cobra.Command, name string, complete cobra.CompletionFunc) {
+// CompleteFlag gives a flag its completions.
+func CompleteFlag(command *cobra.Command, name string, complete cobra.CompletionFunc) {
 	// This fails only for a flag that does not exist, which the first run would show.
 	cobra.CheckErr(command.RegisterFlagCompletionFunc(name, complete))
 }
@@ -26,7 +27,7 @@ func completeFlag(command *cobra.Command, name string, complete cobra.Completion
 func CompleteChoices(command *cobra.Command) {
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if value, ok := flag.Value.(*FlagValue); ok && len(value.Syntax.Choices) > 0 {
-			completeFlag(command, flag.Name, cobra.FixedCompletions(value.Syntax.Choices, cobra.ShellCompDirectiveNoFileComp))
+			CompleteFlag(command, flag.Name, cobra.FixedCompletions(value.Syntax.Choices, cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
 	for _, child := range command.Commands() {
@@ -47,7 +48,7 @@ func (a *App) CompleteKind(command *cobra.Command, args []string, prefix string)
 // completeFrom offers one word for each governed controller.
 func (a *App) completeFrom(word func(*cluster.Controller) string) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, prefix string) ([]string, cobra.ShellCompDirective) {
-		ctx, cancel := context.WithTimeout(command.Context(), completionTimeout)
+		ctx, cancel := context.WithTimeout(command.Context(), CompletionTimeout)
 		defer cancel()
 		s, err := a.SelectTarget(ctx, nil, Selector{})
 		if err != nil {

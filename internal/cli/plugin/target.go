@@ -53,8 +53,8 @@ func (a *App) AddSelector(command *cobra.Command, sel *Selector) {
 	command.Flags().StringVar(&sel.operator, "operator", "", "Only the controllers of this operator")
 	command.Flags().StringVar(&sel.controller, "controller", "", "Only the controllers with this name")
 	command.ValidArgsFunction = a.CompleteKind
-	completeFlag(command, "operator", a.completeFrom(func(g *cluster.Controller) string { return g.Operator }))
-	completeFlag(command, "controller", a.completeFrom(func(g *cluster.Controller) string { return g.Name }))
+	CompleteFlag(command, "operator", a.completeFrom(func(g *cluster.Controller) string { return g.Operator }))
+	CompleteFlag(command, "controller", a.completeFrom(func(g *cluster.Controller) string { return g.Name }))
 }
 
 // Selection is what a command works on.
