@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/client-go/util/workqueue"
 
-	"github.com/sluice/sluice/internal/limiter/autolimit"
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
@@ -63,7 +62,7 @@ type Queue[K comparable] struct {
 	adaptive       [slots.Resources]adaptive
 	extraSlotAlarm alarm
 	// tuner is nil unless the limits have Auto.
-	tuner      *autolimit.Tuner
+	tuner      *tuner
 	configured bool
 	shutDown   bool
 	// drained is closed once the queue has shut down and no reconcile runs.

@@ -1,4 +1,4 @@
-// Package autolimit finds the smallest concurrency that gives the most successful reconciles a
+// Package autolimit finds the concurrency that gives the most successful reconciles a
 // second, and follows it as it moves. It has no lock, timer or goroutine: the caller reports each
 // reconcile that ends, and reads the limit.
 //
@@ -42,7 +42,17 @@
 //
 // A key that keeps failing while others succeed is taken for a broken object, and its failures are
 // left out. Its first failure cannot be told from overload, so a long run of objects that all fail
-// for the first time does lower the limit, until something succeeds.
+// for the first time does lower the limit, as far as the code's value.
+//
+// # The code's value
+//
+// The search stays at the value in the controller's code or above it. A lower limit that only does as
+// well saves little, and it costs much if the failures were the objects' own: healthy keys then wait
+// behind broken ones.
+//
+// Only a probe lifts that floor. It is made when first tries and retries fail alike. The least limit
+// must then succeed, and the code's value must fail again. The floor returns as soon as no more gets
+// done than at the code's value, and each probe that finds nothing doubles what the next one needs.
 //
 // # Without a backlog
 //

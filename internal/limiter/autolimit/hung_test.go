@@ -25,7 +25,7 @@ func TestHungReconcilesNeverFillTheLimitWhenSlotsAreRefilledLate(t *testing.T) {
 	const most, hung = 16, 12
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
-		tuner := autolimit.New(1, most, most)
+		tuner := autolimit.New(autolimit.Bounds{Least: 1, Most: most}, most)
 		lowest := most
 		var now time.Duration
 		var running []autolimit.Reconcile

@@ -29,18 +29,12 @@ func (o *round) pass(elapsed float64, r Reconcile, limit int) {
 }
 
 func (o *round) count(r Reconcile, fresh bool) {
-	if took := r.seconds(); r.Failed {
-		o.failures++
-		o.failureTime += took
-	} else {
-		o.successes++
-		o.successTime += took
-		o.successSquares += took * took
-	}
+	o.tally.count(r)
 	if fresh {
 		o.fresh++
 	}
-	if o.stillWaiting = r.Waiting; r.Waiting {
+	o.stillWaiting = r.Waiting
+	if r.Waiting {
 		o.waiting++
 	}
 	o.peak = max(o.peak, r.Running)

@@ -17,7 +17,7 @@ func expectNearBest(t *testing.T, scenarios []simservice.Scenario, seeds uint64,
 			for _, start := range []int{1, scenario.Max} {
 				mean := make([]simservice.Result, len(best))
 				for seed := range seeds {
-					results := scenario.Play(seed, func() simservice.Limiter { return autolimit.New(1, scenario.Max, start) })
+					results := scenario.Play(seed, func() simservice.Limiter { return autolimit.New(autolimit.Bounds{Least: 1, Most: scenario.Max}, start) })
 					for phase, result := range results {
 						mean[phase].Successes += result.Successes / float64(seeds)
 						mean[phase].Limit += result.Limit / float64(seeds)
@@ -45,7 +45,7 @@ func TestItComesCloseOnOtherSizesAndShapes(t *testing.T) {
 func TestControllersThatShareAServiceEachGetAPart(t *testing.T) {
 	shared := simservice.Standard[slices.IndexFunc(simservice.Standard, func(s simservice.Scenario) bool { return s.Controllers == 2 })]
 	// One starts with every advantage.
-	first, second := &counting{Tuner: autolimit.New(1, shared.Max, shared.Max)}, &counting{Tuner: autolimit.New(1, shared.Max, 1)}
+	first, second := &counting{Tuner: autolimit.New(autolimit.Bounds{Least: 1, Most: shared.Max}, shared.Max)}, &counting{Tuner: autolimit.New(autolimit.Bounds{Least: 1, Most: shared.Max}, 1)}
 	unused := []*counting{first, second}
 	shared.Play(1, func() simservice.Limiter {
 		next := unused[0]

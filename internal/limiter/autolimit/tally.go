@@ -19,6 +19,17 @@ type tally struct {
 	elapsed, busyTime, allowedTime float64
 }
 
+func (t *tally) count(r Reconcile) {
+	if took := r.seconds(); r.Failed {
+		t.failures++
+		t.failureTime += took
+	} else {
+		t.successes++
+		t.successTime += took
+		t.successSquares += took * took
+	}
+}
+
 // add takes in another tally, with a weight.
 func (t *tally) add(other tally, weight float64) {
 	t.successes += weight * other.successes
@@ -35,6 +46,8 @@ func (t *tally) add(other tally, weight float64) {
 func (t *tally) total() float64 { return t.successes + t.failures }
 
 func (t *tally) mostlyFails() bool { return t.failures > t.successes }
+
+func (t *tally) wastesMostTime() bool { return t.failureTime > t.successTime }
 
 // someSuccesses stays above zero, so that ratios and logarithms are finite.
 func (t *tally) someSuccesses() float64 { return max(t.successes, 0.5) }

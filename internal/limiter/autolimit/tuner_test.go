@@ -20,7 +20,7 @@ type controller struct {
 }
 
 func newController(least, most, start int) *controller {
-	tuner := autolimit.New(least, most, start)
+	tuner := autolimit.New(autolimit.Bounds{Least: least, Most: most}, start)
 	return &controller{Tuner: tuner, lowest: tuner.Limit(), highest: tuner.Limit()}
 }
 
@@ -144,18 +144,18 @@ func TestAWaveOfKnownBrokenObjectsDoesNotLowerIt(t *testing.T) {
 func TestNewBoundsHoldAtOnce(t *testing.T) {
 	c := newController(4, 32, 100)
 	c.expect(t, 32, 32)
-	c.SetBounds(1, 8)
+	c.SetBounds(autolimit.Bounds{Least: 1, Most: 8})
 	c.expect(t, 8, 8)
 	if c.Reason() != autolimit.Bounded {
 		t.Errorf("the reason is %s; want %s", c.Reason(), autolimit.Bounded)
 	}
-	c.SetBounds(20, 40)
+	c.SetBounds(autolimit.Bounds{Least: 20, Most: 40})
 	c.expect(t, 20, 20)
 	c.run(500, load{capacity: 2})
 	if c.lowest != 20 {
 		t.Errorf("the limit fell to %d, under its minimum of 20", c.lowest)
 	}
-	c.SetBounds(1, 40)
+	c.SetBounds(autolimit.Bounds{Least: 1, Most: 40})
 	c.run(40, load{capacity: 2})
 	c.expect(t, 1, 4)
 }
@@ -192,7 +192,7 @@ func TestObserveAllocatesNothing(t *testing.T) {
 }
 
 func BenchmarkObserve(b *testing.B) {
-	tuner := autolimit.New(1, 64, 8)
+	tuner := autolimit.New(autolimit.Bounds{Least: 1, Most: 64}, 8)
 	var now time.Duration
 	for b.Loop() {
 		now += 5 * time.Microsecond

@@ -45,6 +45,11 @@ var Variations = []Scenario{
 	{Name: "a fifth fails at once", Model: Queueing, Times: Even(usual), Capacities: []int{12}, BrokenShare: 0.2, BrokenTime: ms, Max: 64},
 	{Name: "a third fails slowly", Model: Queueing, Times: Even(usual), Capacities: []int{8}, BrokenShare: 0.33, BrokenTime: 4 * usual, Max: 64},
 	{Name: "most fail, no limit", Model: Unlimited, Times: Even(usual), Uneven: true, Capacities: []int{0}, BrokenShare: 0.7, BrokenTime: usual, Max: 64},
+	{Name: "a tenth fails slowly", Model: Refusing(20 * ms), Times: Even(usual), Capacities: []int{18}, BrokenShare: 0.1, BrokenTime: 2 * usual, Max: 64},
+	{Name: "shrinks from 50 to 6", Model: WithTimeout(6*usual, Queueing), Times: Even(usual), Capacities: []int{50, 6}, Max: 100},
+	{Name: "a rate with timeouts", Model: WithTimeout(4*usual, RateBound(usual, 1)), Times: Even(usual), Capacities: []int{15}, Max: 128},
+	{Name: "a quarter fails, with timeouts", Model: WithTimeout(8*usual, Queueing), Times: Even(usual), Capacities: []int{10}, BrokenShare: 0.25, BrokenTime: 3 * usual, Max: 96},
+	{Name: "two controllers, timeouts", Model: WithTimeout(10*usual, thrashing), Times: Even(usual), Capacities: []int{20}, Controllers: 2, Max: 64},
 	{Name: "two controllers, refused", Model: Refusing(10 * ms), Times: Even(usual), Capacities: []int{12}, Controllers: 2, Max: 64},
 }
 
@@ -53,14 +58,14 @@ var Variations = []Scenario{
 var Unseen = []Scenario{
 	{Name: "one at a time", Model: Queueing, Times: Even(200 * ms), Capacities: []int{1}, Max: 16},
 	{Name: "queues beyond 27", Model: Queueing, Times: Uniform(700*ms, 1300*ms), Capacities: []int{27}, Max: 200},
-	{Name: "shrinks from 50 to 6", Model: WithTimeout(6*usual, Queueing), Times: Even(usual), Capacities: []int{50, 6}, Max: 100},
+	{Name: "shrinks from 30 to 9", Model: WithTimeout(12*usual, thrashing), Times: Even(usual), Capacities: []int{30, 9}, Max: 60},
 	{Name: "thrashes and grows", Model: WithTimeout(30*usual, thrashing), Times: Even(usual), Capacities: []int{7, 30}, Max: 80},
 	{Name: "refuses slowly", Model: Refusing(usual), Times: Even(usual), Capacities: []int{20}, Max: 64},
 	{Name: "a rate that triples", Model: RateBound(time.Second, 10), Times: Even(time.Second), Capacities: []int{8, 24}, Max: 64},
-	{Name: "a rate with timeouts", Model: WithTimeout(4*usual, RateBound(usual, 1)), Times: Even(usual), Capacities: []int{15}, Max: 128},
+	{Name: "a slow rate with timeouts", Model: WithTimeout(15*time.Second, RateBound(time.Second, 10)), Times: Even(time.Second), Capacities: []int{5}, Max: 100},
 	{Name: "one in ten is slow", Model: Queueing, Times: Mixed(Even(50*ms), Even(time.Second), 0.1), Uneven: true, Capacities: []int{16}, Max: 64},
-	{Name: "a tenth fails slowly", Model: Refusing(20 * ms), Times: Even(usual), Capacities: []int{18}, BrokenShare: 0.1, BrokenTime: 2 * usual, Max: 64},
+	{Name: "a sixth fails, and it hangs", Model: WithTimeout(6*usual, Refusing(time.Hour)), Times: Even(usual), Capacities: []int{14}, BrokenShare: 0.17, BrokenTime: usual, Max: 48},
 	{Name: "three controllers", Model: Queueing, Times: Even(usual), Capacities: []int{24}, Controllers: 3, Max: 64},
 	{Name: "two controllers, uneven", Model: Queueing, Times: Uniform(20*ms, 2000*ms), Uneven: true, Capacities: []int{12}, Controllers: 2, Max: 64},
-	{Name: "two controllers, timeouts", Model: WithTimeout(10*usual, thrashing), Times: Even(usual), Capacities: []int{20}, Controllers: 2, Max: 64},
+	{Name: "two controllers, a rate", Model: RateBound(time.Second, 20), Times: Uniform(200*ms, 800*ms), Capacities: []int{20}, Controllers: 2, Max: 40},
 }

@@ -25,8 +25,12 @@ type contender struct {
 }
 
 var contenders = []contender{
-	{name: "autoConcurrency", setUp: func(c *controller, start, most int) {
-		c.limits.MaxReconciles, c.limits.Auto = start, limiter.Auto{Min: 1, Max: most}
+	{name: "auto, 1 in the code", hasOneStart: true, setUp: func(c *controller, _, most int) {
+		c.limits.MaxReconciles = 1
+		c.limits.Auto = limiter.Auto{Min: 1, Max: most}
+	}},
+	{name: "auto, max in the code", hasOneStart: true, setUp: func(c *controller, _, most int) {
+		c.limits.Auto = limiter.Auto{Min: 1, Max: most}
 	}},
 	{name: "fixed 1", hasOneStart: true, setUp: func(c *controller, _, _ int) { c.limits.MaxReconciles = 1 }},
 	{name: "fixed max", hasOneStart: true, setUp: func(*controller, int, int) {}},
