@@ -67,6 +67,7 @@ linters:
             - github.com/sluice/sluice/internal/objectstore
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/rbac
+            - github.com/sluice/sluice/internal/reports
             - github.com/sluice/sluice/internal/shares
         sluicetest:
           files: ["**/pkg/sluicetest/*.go", "!$test"]

@@ -130,7 +130,7 @@ lint: bin/test.work ## Run go vet and golangci-lint.
 generate: bin/controller-gen bin/kustomize bin/test.work ## Write the generated code and manifests.
 	bin/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
 	cd examples/buckets && ../../bin/controller-gen object crd rbac:roleName=manager-role paths=./... output:crd:artifacts:config=config/crd/bases
-	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/inventory output:rbac:artifacts:config=config/rbac
+	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/... output:rbac:artifacts:config=config/rbac
 	hack/chart.sh
 	$(LIKE_TESTS) go -C $(TEST_PROVIDER) run ./internal/testprovider/generate internal/testprovider
 

@@ -41,9 +41,7 @@ func (w *shareWriter) Start(ctx context.Context) error {
 	for {
 		var reports []*v1alpha1.ConcurrencyReport
 		if w.inventory.Synced() {
-			for _, report := range w.inventory.Reports() {
-				reports = append(reports, report.ConcurrencyReport)
-			}
+			reports = inventory.Objects(w.inventory.Reports())
 		}
 		now := time.Now()
 		w.writeAll(ctx, allocator.Plan(now, inventory.InForce(w.inventory.Policies(), now), reports))

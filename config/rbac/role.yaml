@@ -5,6 +5,12 @@ metadata:
   name: sluice-manager
 rules:
 - apiGroups:
+  - ""
+  resources:
+  - namespaces
+  verbs:
+  - get
+- apiGroups:
   - concurrency.sluice.dev
   resources:
   - concurrencypolicies

@@ -12,7 +12,18 @@ import (
 // budget as it is now, or else zero.
 func (pr *process) checkClaims(p *policy.Policy, s *summary) outcome {
 	for _, claim := range pr.Spec.ClusterBudgets.Claims {
-		if claim.Policy != p.Name || claim.State == v1alpha1.ClaimShared {
+		if claim.Policy != p.Name {
+			continue
+		}
+		if pr.Status.Unresponsive {
+			return s.explain(pending, func() Cause {
+				return Cause{
+					fmt.Sprintf("Operator %s does not answer and may be dead, so its share of the budget is kept from the others", pr),
+					"If it is dead, delete that report, or wait for it to expire",
+				}
+			})
+		}
+		if claim.State == v1alpha1.ClaimShared {
 			continue
 		}
 		return s.explain(pending, func() Cause {

@@ -34,8 +34,13 @@ type Allocator struct {
 	// ungrantedSince says since when some of a sum has been held without a grant. It is kept for the
 	// sum, so that a new report does not start it again.
 	ungrantedSince map[v1alpha1.BudgetSum]time.Time
+	// stalledSince says when each stall was first seen.
+	stalledSince map[stall]time.Time
+	// overdue holds the processes that have not acknowledged their shares.
+	overdue map[types.UID]overdue
 }
 
+// unconfirmed is the most that was sent for each sum, on one version of a report.
 type unconfirmed struct {
 	resourceVersion string
 	at              time.Time
@@ -64,6 +69,7 @@ func Involved(report *v1alpha1.ConcurrencyReport) bool {
 // order, as one watch gives them; that moment may be long past, but not before that of the last call.
 func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport) []Write {
 	al.observe(reports)
+	al.noteOverdue(now, reports)
 	entries := make([][]*entry, len(reports))
 	for i, report := range reports {
 		entries[i] = al.entriesOf(report)
@@ -73,6 +79,7 @@ func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v
 		linkOverlaps(ofOneProcess)
 	}
 	al.applyDeadlines(now, pools, reports)
+	al.reserveForStalled(now, entries)
 	allocate(now, pools)
 
 	var writes []Write
@@ -175,6 +182,7 @@ func (al *Allocator) answer(
 	}
 
 	status.Request = report.Spec.ClusterBudgets.Request
+	status.Unresponsive = al.isUnresponsive(now, report, entries)
 	var shares []v1alpha1.BudgetShare
 	for _, e := range entries {
 		if e.claim.BudgetSum == e.pool.sum {
@@ -187,7 +195,9 @@ func (al *Allocator) answer(
 		// Only one write can follow a resourceVersion, so no two revisions are the same.
 		status.Shares, status.Revision = shares, report.ResourceVersion
 	}
-	return status, status.Allocator != old.Allocator || status.Request != old.Request || status.Revision != old.Revision
+	changed = status.Allocator != old.Allocator || status.Request != old.Request ||
+		status.Revision != old.Revision || status.Unresponsive != old.Unresponsive
+	return status, changed
 }
 
 func (al *Allocator) remember(report *v1alpha1.ConcurrencyReport, status *v1alpha1.ConcurrencyReportStatus, now time.Time) {

@@ -19,8 +19,9 @@
 //
 //  1. linkOverlaps finds the entries that a process can use only together.
 //  2. discountUngranted limits the harm of a claim to hold what was never given.
-//  3. admit decides whose turn it is, in all pools at once.
-//  4. setTargets divides each pool among those admitted, the tightest pool first.
-//  5. markSlow finds those who do not release their part, and 3 and 4 run again without it.
-//  6. limitRises lowers each target to what is free now.
+//  3. reserveForStalled keeps a unit of each sum for a controller that turns have not helped.
+//  4. admit decides whose turn it is, in all pools at once.
+//  5. setTargets divides each pool among those admitted, the tightest pool first.
+//  6. markSlow finds those who do not release their part, and 4 and 5 run again without it.
+//  7. limitRises lowers each target to what is free now.
 package shares

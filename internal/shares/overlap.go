@@ -67,5 +67,8 @@ func (e *entry) usable(divided map[*pool]bool) int64 {
 			usable = min(usable, other.next)
 		}
 	}
+	if e.reserved {
+		return max(usable, 1)
+	}
 	return usable
 }

@@ -50,6 +50,8 @@ type entry struct {
 	wanted int64
 	// requires are the process's other entries without which it cannot use this one.
 	requires []*entry
+	// reserved is true if a unit is kept for the process, even while it lacks the others that it needs.
+	reserved bool
 
 	// admitted is true if it is to have a share now, and need not wait for its turn.
 	admitted bool

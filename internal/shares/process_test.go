@@ -129,7 +129,10 @@ func (p *process) load() (reports []v1alpha1.ControllerReport, starts uint64) {
 	for _, c := range p.controllers {
 		report := v1alpha1.ControllerReport{Group: c.kind.Group, Kind: c.kind.Kind, Load: v1alpha1.Load{Running: int32(c.running)}}
 		if c.blocked() > 0 {
-			report.Load.Waiting = []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Count: 1}}
+			full, _ := c.firstFull()
+			claim, _ := claimOn(full, &p.budgets)
+			report.Load.Waiting = []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: claim.Policy, Count: 1}}
+			report.Load.LongestWaiting.Key = strconv.FormatUint(c.starts, 10)
 		}
 		reports, starts = append(reports, report), starts+c.starts
 	}

@@ -39,7 +39,10 @@ func admit(now time.Time, pools []*pool) {
 	for _, p := range pools {
 		left[p] = p.units()
 		for _, e := range p.entries {
-			e.admitted = false
+			e.admitted = e.reserved && !e.slow && left[p] > 0
+			if e.admitted {
+				left[p]--
+			}
 		}
 	}
 	queue := candidates(now, pools)

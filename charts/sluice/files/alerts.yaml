@@ -9,7 +9,7 @@ groups:
   - alert: SluiceSaturated
     expr: >-
       max by (cluster, namespace, operator, controller)
-      (last_over_time(sluice_waiting_keys{reason=~"Concurrency|AsyncSlot|Adaptive|RateLimit|APIRateLimit|Budget|Throttled"}[5m])) > 0
+      (last_over_time(sluice_waiting_keys{reason=~"Concurrency|AsyncSlot|Adaptive|RateLimit|RetryRate|APIRateLimit|Budget|Throttled"}[5m])) > 0
     for: 30m
     labels: {severity: warning}
     annotations:

@@ -36,6 +36,8 @@ type Host struct {
 	Logger logr.Logger
 	// Elected is closed once the host leads.
 	Elected <-chan struct{}
+	// Lease is the NAMESPACE/NAME of the lease that it then holds, or empty.
+	Lease string
 }
 
 // Agent governs the controllers of one host.
@@ -48,6 +50,7 @@ type Agent struct {
 	reporter  *reporter
 	cluster   *clusterShares
 	elected   <-chan struct{}
+	tenures   tenures
 
 	// changed is notified when a policy or a controller changes, so that limits are computed again.
 	changed signal
@@ -98,6 +101,7 @@ func New(host Host, options Options) (*Agent, error) {
 	}
 	a.policies = newPolicyWatch(clients, a.log, a.changed)
 	a.reporter = newReporter(clients.reports, a.log, options, a.Snapshot)
+	a.tenures = newTenures(options.Operator, a.reporter.instance, host.Lease)
 	a.cluster, a.lateRemoval = newClusterShares(a.scheduler, a.reporter, a.log), make(chan func(), 1)
 	return a, nil
 }

@@ -21,6 +21,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/rbac"
+	"github.com/sluice/sluice/internal/reports"
 )
 
 const (
@@ -34,7 +35,7 @@ const (
 	// removeTimeout bounds each request that is made while the manager stops.
 	removeTimeout = 3 * time.Second
 
-	fieldManager = "sluice-agent"
+	fieldManager = reports.FieldManager
 )
 
 // reporter keeps a manager's ConcurrencyReport up to date. Its failures affect nothing else.

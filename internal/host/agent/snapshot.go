@@ -54,6 +54,7 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 		spec.Role = v1alpha1.RoleLeader
 	default:
 	}
+	a.tenures.addTo(&spec)
 
 	budgets := map[string]*v1alpha1.BudgetReport{}
 	for i := range members {

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice/sluice/internal/host/agent"
 	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/host/metrics"
+	"github.com/sluice/sluice/internal/host/stock"
 )
 
 // This runs after controller-runtime has set client-go's hooks, and before any request is made.
@@ -80,6 +81,7 @@ func lookupOrCreate(mgr manager.Manager, options agent.Options) (a *agent.Agent,
 		HTTPClient: mgr.GetHTTPClient(),
 		Logger:     mgr.GetLogger(),
 		Elected:    mgr.Elected(),
+		Lease:      stock.Lease(mgr),
 	}, options)
 	if err != nil {
 		return nil, false, err

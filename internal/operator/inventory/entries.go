@@ -67,9 +67,21 @@ type Report struct {
 	unreadable bool
 }
 
+// Objects returns the reports as the API has them.
+func Objects(all []*Report) []*v1alpha1.ConcurrencyReport {
+	objects := make([]*v1alpha1.ConcurrencyReport, len(all))
+	for i, report := range all {
+		objects[i] = report.ConcurrencyReport
+	}
+	return objects
+}
+
 func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Report, bool) {
 	object := &stored.ConcurrencyReport
-	object.ManagedFields = nil
+	// Of these, only the times are needed.
+	for i := range object.ManagedFields {
+		object.ManagedFields[i].FieldsV1 = nil
+	}
 	report := &Report{ConcurrencyReport: object, Revision: inv.nextSerial(), lastWrite: time.Now(), unreadable: stored.Err != nil}
 	if report.unreadable && (previous == nil || !previous.unreadable) {
 		inv.log.Error(stored.Err, "Ignoring a report that cannot be read; upgrade the CRDs, which then refuse such a report", "report", cache.MetaObjectToName(object))
@@ -82,6 +94,7 @@ func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Re
 		report.lastWrite = previous.lastWrite
 	}
 	if object.DeletionTimestamp.Equal(previous.DeletionTimestamp) &&
+		object.Status.Unresponsive == previous.Status.Unresponsive &&
 		slices.Equal(enforcement.UngrantedBudgets(previous.ConcurrencyReport), enforcement.UngrantedBudgets(object)) &&
 		reflect.DeepEqual(withoutLoad(previous.Spec), withoutLoad(object.Spec)) {
 		report.Revision = previous.Revision

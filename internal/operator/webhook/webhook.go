@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/metadata"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -36,15 +37,21 @@ func Setup(mgr manager.Manager, inv *inventory.Inventory) error {
 	if err != nil {
 		return fmt.Errorf("creating the discovery client: %w", err)
 	}
+	objects, err := metadata.NewForConfigAndClient(mgr.GetConfig(), mgr.GetHTTPClient())
+	if err != nil {
+		return fmt.Errorf("creating the client for namespaces: %w", err)
+	}
 	mgr.GetWebhookServer().Register(path, &admission.Webhook{
-		Handler: &validator{inventory: inv, catalogs: &catalogCache{discovery: client}},
+		Handler: &validator{inventory: inv, catalogs: &catalogCache{discovery: client}, namespaces: objects.Resource(namespacesResource)},
 	})
 	return nil
 }
 
+// validator answers the API server's admission requests.
 type validator struct {
-	inventory *inventory.Inventory
-	catalogs  *catalogCache
+	inventory  *inventory.Inventory
+	catalogs   *catalogCache
+	namespaces metadata.ResourceInterface
 }
 
 // Handle implements admission.Handler.
@@ -81,13 +88,7 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 		}
 		warnings = append(warnings, namespaceWarnings(p.Spec.Target, reports)...)
 	}
-	if objects := p.Spec.Target.Objects; objects != nil && objects.Namespaces != nil {
-		// A warning is not worth a complaint that the kinds could not be listed.
-		if served, err := v.catalogs.get(ctx, time.Minute); err == nil && served.clusterScoped(&p.Spec.Target) {
-			warnings = append(warnings, "spec.target.objects.namespaces: objects of this kind have no namespace, so none is selected; "+
-				"select them with names or selector")
-		}
-	}
+	warnings = append(warnings, v.selectionWarnings(ctx, &p.Spec.Target)...)
 	now := time.Now()
 	warnings = append(warnings, specWarnings(p, now)...)
 	warnings = append(warnings, effectWarnings(p, inventory.InForce(v.inventory.Policies(), now), controllers, now)...)

@@ -109,3 +109,16 @@ tests:
   - eval_time: 61m
     expr: count(ALERTS{alertname="SluicePaused", alertstate="firing"})
     exp_samples: [{value: 1}]
+
+- name: saturated on the rate of retries too
+  interval: 1m
+  input_series:
+  - {series: 'sluice_waiting_keys{operator="o", controller="c", reason="RetryRate"}', values: 9x45}
+  alert_rule_test:
+  - eval_time: 31m
+    alertname: SluiceSaturated
+    exp_alerts:
+    - exp_labels: {operator: o, controller: c, severity: warning}
+      exp_annotations:
+        summary: c in o has had work waiting on a limit for 30 minutes.
+        description: Run kubectl sluice top to see which limit binds. Raise it, or find out why the work is slow.
