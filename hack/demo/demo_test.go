@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -94,6 +95,8 @@ func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 	g.Expect(bursts).To(HaveLen(2))
 	g.Expect(bursts[1][0]).To(BeNumerically("<", bursts[0][0]))
 
+	_, search, _ := strings.Cut(output, "to make a backlog")
+	g.Expect(search).To(MatchRegexp(`(?s)The limit stays near.*waiting +[1-9]`))
 	found := numbers(output, `The limit stays near (\d+), and the capacity is (\d+)`)
 	g.Expect(found).To(HaveLen(len(capacities)))
 	for _, f := range found {

@@ -27,6 +27,7 @@ type sample struct {
 var (
 	reconcileLimit = regexp.MustCompile(`(?m)^sluice_limit\{.*limit="max_concurrent_reconciles".*\} (\d+)$`)
 	asyncLimit     = regexp.MustCompile(`(?m)^sluice_limit\{.*limit="max_in_flight_async".*\} (\d+)$`)
+	dueKeys        = regexp.MustCompile(`(?m)^sluice_waiting_keys\{.*reason="Concurrency".*\} (\d+)$`)
 )
 
 // meter shows readings on the screen until stop is called, and passes each to record.
@@ -83,10 +84,12 @@ func (s *stage) read(ctx context.Context) (sample, error) {
 	reads, writes := s.cloud.Stats(simcloud.Sync).InFlight, s.cloud.Stats(simcloud.Async).InFlight
 	behind, total := s.behind()
 	metrics, err := s.example.Metrics(ctx)
+	// A bucket whose poll is due waits too, though it is not behind its spec.
+	waiting := max(behind-writes, valueOf(dueKeys, metrics))
 	return sample{
 		reconciles: gauge{reads, valueOf(reconcileLimit, metrics)},
 		async:      gauge{writes, valueOf(asyncLimit, metrics)},
-		waiting:    max(behind-writes, 0),
+		waiting:    waiting,
 		total:      total,
 		capacity:   int(s.capacity.Load()),
 	}, err

@@ -29,7 +29,7 @@ import (
 )
 
 // release is the commit of the last release. The clone must have it.
-const release = "ec169f5"
+const release = "c2c0198"
 
 // Each of these names a process of the example, its operator, and the namespace of its buckets.
 const (

@@ -32,6 +32,19 @@ func expectALimitToHold(ctx context.Context, limit int) {
 	Expect(calls().ByCaller).To(forBoth(HaveField("Peak", limit)))
 }
 
+// expectAPauseOfOneObjectToHold pauses a new bucket of this name in each process, and then resumes it.
+func expectAPauseOfOneObjectToHold(ctx context.Context, name string) {
+	GinkgoHelper()
+	apply(ctx, "freeze", "objects: {names: ["+name+", bucket-1]}", "paused: true")
+	awaitReason(ctx, "freeze", v1alpha1.ReasonEnforced)
+	createBuckets(ctx, name, name+"-other")
+	frozen := ConsistOf(oldLibrary+"/"+name, newLibrary+"/"+name)
+	Eventually(ctx, unready).Should(frozen)
+	Consistently(ctx, unready).Should(frozen)
+	kubectl(ctx, "delete", "cpolicy", "freeze")
+	finishWork(ctx)
+}
+
 // expectABudgetToHoldThrough fills a cluster budget, and switches to another version while it is full.
 func expectABudgetToHoldThrough(ctx context.Context, source string) {
 	GinkgoHelper()
@@ -62,11 +75,10 @@ func expectABudgetToHoldThrough(ctx context.Context, source string) {
 // new field of a policy is in one of them.
 func newFixtures() (policies []*v1alpha1.ConcurrencyPolicy) {
 	GinkgoHelper()
-	folder := filepath.Join("test", "integration", "schema", "testdata", "v1alpha1")
-	files, err := filepath.Glob(controlplane.Path(folder, "policy*.yaml"))
+	files, err := filepath.Glob(controlplane.Path("test", "integration", "schema", "testdata", "v1alpha1", "policy*.yaml"))
 	Expect(err).NotTo(HaveOccurred())
 	for _, file := range files {
-		if _, err := os.Stat(filepath.Join(released, folder, filepath.Base(file))); err == nil {
+		if _, err := os.Stat(filepath.Join(released, "test", "schema", "testdata", "v1alpha1", filepath.Base(file))); err == nil {
 			continue
 		}
 		manifest, err := os.ReadFile(file)
@@ -88,7 +100,8 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 
 	It("keep a limit, report it and get the right status under the released CRDs and Sluice operator", func(ctx context.Context) {
 		expectALimitToHold(ctx, 3)
-		Consistently(ctx, reports).Should(HaveKeyWithValue(newLibrary, HaveField("Spec.Controllers", HaveEach(HaveField("Load.Recent", BeZero())))))
+		Eventually(ctx, reports).Should(forBoth(HaveField("Spec.Controllers", HaveEach(HaveField("Load.Recent", Not(BeZero()))))))
+		expectAPauseOfOneObjectToHold(ctx, "first")
 	})
 
 	It("share a cluster budget before, during and after an upgrade of the CRDs and the Sluice operator", func(ctx context.Context) {
@@ -97,7 +110,7 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 
 	It("keep a limit, report it and get the right status under the new ones", func(ctx context.Context) {
 		expectALimitToHold(ctx, 4)
-		Eventually(ctx, reports).Should(HaveKeyWithValue(newLibrary, HaveField("Spec.Controllers", HaveEach(HaveField("Load.Recent", Not(BeZero()))))))
+		expectAPauseOfOneObjectToHold(ctx, "second")
 	})
 
 	It("both get work done under two cluster budgets of one slot", func(ctx context.Context) {
@@ -111,24 +124,6 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 		finishWork(ctx)
 		Expect(calls().Peak).To(Equal(1))
 		kubectl(ctx, "delete", "cpolicy", "--all")
-	})
-
-	It("differ on a policy with objects: the released one skips it, and the status says so", func(ctx context.Context) {
-		apply(ctx, "freeze", "objects: {names: [frozen]}", "paused: true")
-		awaitReason(ctx, "freeze", v1alpha1.ReasonUnsupported, fmt.Sprintf("Operator %q", oldLibrary), "skipped", "spec.target.objects")
-		// One that starts under the policy has no earlier limits to fall back on.
-		Expect(examples[oldLibrary].Stop()).To(Succeed())
-		Expect(examples[oldLibrary].Start(ctx)).To(Succeed())
-		Eventually(ctx, reports).Should(And(
-			HaveKeyWithValue(oldLibrary, And(HaveField("Spec.SkippedPolicies", HaveLen(1)), HaveField("Spec.Policies", BeEmpty()))),
-			HaveKeyWithValue(newLibrary, HaveField("Spec.Policies", HaveLen(1))),
-		))
-
-		createBuckets(ctx, "frozen", "other")
-		Eventually(ctx, unready).Should(ConsistOf(newLibrary + "/frozen"))
-		Consistently(ctx, unready).Should(ConsistOf(newLibrary + "/frozen"))
-		kubectl(ctx, "delete", "cpolicy", "--all")
-		finishWork(ctx)
 	})
 
 	It("have the status name the released one for each policy with newer fields", func(ctx context.Context) {
