@@ -26,9 +26,7 @@ type desiredStatus struct {
 }
 
 // desiredStatuses returns the status of every stored policy.
-func desiredStatuses(
-	evaluator *enforcement.Evaluator, stored []*inventory.StoredPolicy, reports []*inventory.Report, now time.Time,
-) map[v1alpha1.PolicyVersion]*desiredStatus {
+func desiredStatuses(stored []*inventory.StoredPolicy, reports []*inventory.Report, now time.Time) map[v1alpha1.PolicyVersion]*desiredStatus {
 	statuses := make(map[v1alpha1.PolicyVersion]*desiredStatus, len(stored))
 	var valid []*policy.Policy
 	for _, s := range stored {
@@ -38,11 +36,7 @@ func desiredStatuses(
 			valid = append(valid, s.Policy)
 		}
 	}
-	live := make([]enforcement.Report, len(reports))
-	for i, report := range reports {
-		live[i] = enforcement.Report{ConcurrencyReport: report.ConcurrencyReport, Revision: report.Revision}
-	}
-	for p, verdict := range evaluator.Evaluate(valid, live, now) {
+	for p, verdict := range enforcement.Evaluate(valid, inventory.Objects(reports), now) {
 		statuses[p.PolicyVersion] = validStatus(p, verdict)
 	}
 	return statuses

@@ -26,7 +26,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
 )
@@ -78,10 +77,7 @@ func setupStatus(mgr manager.Manager, inv *inventory.Inventory) error {
 }
 
 func (r *statusReconciler) evaluateOnChange(ctx context.Context, queue priorityqueue.PriorityQueue[reconcile.Request]) {
-	var (
-		evaluator enforcement.Evaluator
-		expiry    <-chan time.Time
-	)
+	var expiry <-chan time.Time
 	changes := r.inventory.Subscribe()
 	for {
 		select {
@@ -93,8 +89,9 @@ func (r *statusReconciler) evaluateOnChange(ctx context.Context, queue priorityq
 		if !r.inventory.Synced() {
 			continue
 		}
-		now, policies := time.Now(), r.inventory.Policies()
-		statuses := desiredStatuses(&evaluator, policies, r.inventory.Reports(), now)
+		now := time.Now()
+		policies := r.inventory.Policies()
+		statuses := desiredStatuses(policies, r.inventory.Reports(), now)
 		r.statuses.Store(&statuses)
 		for _, stored := range policies {
 			if _, changed := statuses[stored.PolicyVersion].applyTo(stored); changed {

@@ -163,7 +163,9 @@ var _ = Describe("A policy's status", func() {
 		awaitEnforced(ctx, "limit", "Enforced")
 		Eventually(eventsOf(ctx, p.UID)).Should(ContainElement("Normal Enforced"))
 		Eventually(known.Policy).WithArguments("limit").Should(HaveField("ResourceVersion", fetch(ctx, Default, "limit").ResourceVersion))
-		before, revision := wire.writes.Load(), known.Reports()[0].Revision
+		before := wire.writes.Load()
+		changes := known.Subscribe()
+		<-changes
 
 		for i := range int32(10) {
 			spec := applied(p)
@@ -172,7 +174,7 @@ var _ = Describe("A policy's status", func() {
 			spec.Budgets[0].AsyncInFlight = i
 			writeReport(ctx, "leader", spec)
 		}
-		Expect(known.Reports()[0].Revision).To(Equal(revision), "load alone should not even cause an assessment")
+		Expect(changes).NotTo(Receive(), "load alone should not even cause an assessment")
 		writeReport(ctx, "standby", applied(p))
 		Consistently(wire.writes.Load, time.Second).Should(Equal(before))
 

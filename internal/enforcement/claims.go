@@ -52,11 +52,11 @@ func UngrantedBudgets(report *v1alpha1.ConcurrencyReport) (names []string) {
 
 // noteUngranted makes the policy of each such budget pending. It goes by the report's status alone,
 // because a false report need not name the policy or list a controller that it matches.
-func noteUngranted(summaries map[*policy.Policy]*summary, reports []Report) {
+func noteUngranted(summaries map[*policy.Policy]*summary, reports []*v1alpha1.ConcurrencyReport) {
 	holders := map[string]*process{}
 	for _, report := range slices.Backward(reports) {
-		for _, budget := range UngrantedBudgets(report.ConcurrencyReport) {
-			holders[budget] = &process{ConcurrencyReport: report.ConcurrencyReport}
+		for _, budget := range UngrantedBudgets(report) {
+			holders[budget] = &process{ConcurrencyReport: report}
 		}
 	}
 	for p, s := range summaries {

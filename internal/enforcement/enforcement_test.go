@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
-	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -264,36 +263,4 @@ func TestOneMoreReplicaChangesNoVerdict(t *testing.T) {
 	p := newPolicy("mine", buckets+"paused: true")
 	spec := reporttest.Spec("storage", []*policy.Policy{p}, bucket)
 	NewWithT(t).Expect(verdictOn(p, nil, spec, spec)).To(Equal(verdictOn(p, nil, spec)))
-}
-
-func TestKeptResultsGiveTheVerdictsOfFreshOnes(t *testing.T) {
-	targets := rapid.SampledFrom([]string{
-		buckets, "target: {group: example.com, kind: Queue, operator: a}, ", `target: {group: "*", kind: "*"}, `, "target: {kind: Pod}, ",
-	})
-	settings := rapid.SampledFrom([]string{"paused: true", "priority: 1, paused: false", "budget: {maxInFlightAsync: 1}", "unset: [paused, budget]"})
-	rapid.Check(t, func(t *rapid.T) {
-		var (
-			kept     Evaluator
-			policies [3]*policy.Policy
-			live     [3]Report
-		)
-		for step := range 20 {
-			inForce := slices.DeleteFunc(slices.Clone(policies[:]), func(p *policy.Policy) bool { return p == nil })
-			switch i := rapid.IntRange(0, 2).Draw(t, "slot"); rapid.IntRange(0, 5).Draw(t, "action") {
-			case 0:
-				policies[i] = nil
-			case 1:
-				live[i] = Report{}
-			case 2, 3:
-				policies[i] = newPolicy(fmt.Sprint("p", i), targets.Draw(t, "target")+settings.Draw(t, "settings"))
-				policies[i].Generation = int64(step)
-			default:
-				live[i].ConcurrencyReport = reports(reporttest.Spec([]string{"a", "a", "b"}[i], inForce, []v1alpha1.ControllerReport{bucket, queue}[i%2:]...))[0]
-				live[i].Revision = step
-			}
-			all := slices.DeleteFunc(slices.Clone(policies[:]), func(p *policy.Policy) bool { return p == nil })
-			current := slices.DeleteFunc(slices.Clone(live[:]), func(r Report) bool { return r.ConcurrencyReport == nil })
-			NewWithT(t).Expect(kept.Evaluate(all, current, time.Now())).To(Equal(new(Evaluator).Evaluate(all, current, time.Now())))
-		}
-	})
 }

@@ -1,13 +1,14 @@
 package enforcement
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// expectations applies the precedence rules once for all the controllers that are alike. A policy for
-// every kind can match thousands of controllers, and the webhook has to answer in milliseconds.
+// expectations applies the precedence rules once for all the controllers that are alike. Hundreds of
+// policies can each match hundreds of controllers, and the webhook has 3 s to answer.
 type expectations struct {
 	now    time.Time
 	byKind map[string][]*policy.Policy
@@ -34,15 +35,19 @@ func (e *expectations) of(controller *policy.Controller) *expectation {
 	if kind := controller.Kind.Kind; kind != policy.Wildcard {
 		candidates[1] = e.byKind[kind]
 	}
-	matched, names := make([]*policy.Policy, 0, 32), make([]byte, 0, 512)
+	var (
+		matched []*policy.Policy
+		names   strings.Builder
+	)
 	for _, policies := range candidates {
 		for _, p := range policies {
 			if policy.Matches(&p.Spec.Target, controller) {
-				matched, names = append(matched, p), append(append(names, p.Name...), '/')
+				matched = append(matched, p)
+				names.WriteString(p.Name + "/")
 			}
 		}
 	}
-	key := likeness{matched: string(names), ceiling: controller.Ceiling}
+	key := likeness{matched: names.String(), ceiling: controller.Ceiling}
 	_, key.codeConcurrency = policy.Concurrency(&controller.Defaults)
 	expected := e.known[key]
 	if expected == nil {

@@ -105,7 +105,8 @@ func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.
 func (p *Prediction) addLoss(d *policy.Decision, controller *policy.Controller) {
 	i := slices.IndexFunc(p.Lost, func(l Loss) bool { return l.Setting == d.Setting && l.Winner == d.Winner })
 	if i < 0 {
-		i, p.Lost = len(p.Lost), append(p.Lost, Loss{Setting: d.Setting, Winner: d.Winner})
+		i = len(p.Lost)
+		p.Lost = append(p.Lost, Loss{Setting: d.Setting, Winner: d.Winner})
 	}
 	p.Lost[i].Controllers = append(p.Lost[i].Controllers, controller)
 }

@@ -65,6 +65,7 @@ func (a *controllerID) compare(b *controllerID) int {
 		strings.Compare(a.group, b.group), strings.Compare(a.kind, b.kind))
 }
 
+// listedController is an entry of status.controllers.
 type listedController struct {
 	*controllerID
 	// urgency is an index into reasonsByUrgency.
@@ -99,8 +100,8 @@ func (s *summary) add(id *controllerID, o outcome) {
 	s.list(listedController{id, slices.Index(reasonsByUrgency, o.reason())})
 }
 
-// list reports whether the controller is urgent enough to be listed.
-func (s *summary) list(controller listedController) bool {
+// list keeps the controller if it is urgent enough.
+func (s *summary) list(controller listedController) {
 	compare := func(a, b listedController) int {
 		if a.urgency != b.urgency {
 			return a.urgency - b.urgency
@@ -109,29 +110,12 @@ func (s *summary) list(controller listedController) bool {
 	}
 	if len(s.listed) == maxListed {
 		if compare(controller, s.listed[maxListed-1]) > 0 {
-			return false
+			return
 		}
 		s.listed = s.listed[:maxListed-1]
 	}
 	place, _ := slices.BinarySearchFunc(s.listed, controller, compare)
 	s.listed = slices.Insert(s.listed, place, controller)
-	return true
-}
-
-// merge adds a summary about other controllers, and shares no memory with it afterwards.
-func (s *summary) merge(other *summary) {
-	s.outcome |= other.outcome
-	s.controllers += other.controllers
-	for _, controller := range other.listed {
-		if !s.list(controller) {
-			break
-		}
-	}
-	for o, cause := range other.causes {
-		s.explain(o, func() Cause { return cause })
-	}
-	s.lostTo.merge(other.lostTo)
-	s.beat.merge(other.beat)
 }
 
 // otherPolicy is another policy that sets some of the same things.
@@ -156,14 +140,6 @@ func (o *otherPolicies) add(name string, setting v1alpha1.Setting, advantage str
 	settings := &(*o)[place].settings
 	if i, known := slices.BinarySearch(*settings, setting); !known {
 		*settings = slices.Insert(*settings, i, setting)
-	}
-}
-
-func (o *otherPolicies) merge(other otherPolicies) {
-	for _, p := range other {
-		for _, setting := range p.settings {
-			o.add(p.name, setting, p.advantage)
-		}
 	}
 }
 

@@ -80,7 +80,8 @@ func describe(s *summary) Cause {
 		facts = append(facts, fmt.Sprintf("It overrides %s", s.beat))
 	}
 	if s.outcome&capped != 0 {
-		facts, fixes = append(facts, s.causes[capped].What), append(fixes, s.causes[capped].Fix)
+		facts = append(facts, s.causes[capped].What)
+		fixes = append(fixes, s.causes[capped].Fix)
 	}
 	if len(s.lostTo) > 0 {
 		facts = append(facts, fmt.Sprintf("It is overridden by %s", s.lostTo))
@@ -89,20 +90,18 @@ func describe(s *summary) Cause {
 	return Cause{strings.Join(facts, ". "), strings.Join(fixes, ". ")}
 }
 
-func unmatched(p *policy.Policy, operators []*operator) *Verdict {
+func unmatched(p *policy.Policy, ofItsKind []*policy.Controller) *Verdict {
 	return &Verdict{Reason: v1alpha1.ReasonNoMatchingController, Cause: Cause{
-		"No running controller matches the target", adviceOnTarget(&p.Spec.Target, operators),
+		"No running controller matches the target", adviceOnTarget(&p.Spec.Target, ofItsKind),
 	}}
 }
 
 // adviceOnTarget names the field that keeps a target from a controller of its kind, if one runs.
-func adviceOnTarget(target *v1alpha1.Target, operators []*operator) string {
+func adviceOnTarget(target *v1alpha1.Target, ofItsKind []*policy.Controller) string {
 	var closest []string
-	for _, o := range operators {
-		for i := range o.byKind[target.Kind] {
-			if fields := fieldsToMatch(target, &o.byKind[target.Kind][i]); closest == nil || len(fields) < len(closest) {
-				closest = fields
-			}
+	for _, controller := range ofItsKind {
+		if fields := fieldsToMatch(target, controller); closest == nil || len(fields) < len(closest) {
+			closest = fields
 		}
 	}
 	if closest != nil {

@@ -20,7 +20,7 @@ type StoredPolicy struct {
 	v1alpha1.PolicyVersion
 
 	ResourceVersion string
-	// Policy is nil when Err says what is wrong. It is the same pointer throughout a generation.
+	// Policy is nil when Err says what is wrong.
 	Policy *policy.Policy
 	Err    error
 	Status v1alpha1.ConcurrencyPolicyStatus
@@ -42,10 +42,12 @@ func InForce(stored []*StoredPolicy, now time.Time) []*policy.Policy {
 func (inv *Inventory) policyEntry(object *unstructured.Unstructured, previous *StoredPolicy) (*StoredPolicy, bool) {
 	stored := &StoredPolicy{PolicyVersion: policy.VersionOf(object), ResourceVersion: object.GetResourceVersion()}
 	if previous != nil && previous.PolicyVersion == stored.PolicyVersion {
-		stored.Policy, stored.Err, stored.Recency = previous.Policy, previous.Err, previous.Recency
+		stored.Policy = previous.Policy
+		stored.Err = previous.Err
+		stored.Recency = previous.Recency
 	} else {
 		stored.Policy, stored.Err = policy.Decode(object)
-		stored.Recency = inv.nextSerial()
+		stored.Recency = int(inv.edits.Add(1))
 	}
 	status, _ := object.Object["status"].(map[string]any)
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(status, &stored.Status) != nil {
@@ -58,9 +60,6 @@ func (inv *Inventory) policyEntry(object *unstructured.Unstructured, previous *S
 // metadata, so it counts for nothing and still expires.
 type Report struct {
 	*v1alpha1.ConcurrencyReport
-
-	// Revision is unique to this report, and stays the same while only its load changes.
-	Revision int
 
 	// lastWrite is when its process was last seen to write it.
 	lastWrite  time.Time
@@ -82,7 +81,7 @@ func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Re
 	for i := range object.ManagedFields {
 		object.ManagedFields[i].FieldsV1 = nil
 	}
-	report := &Report{ConcurrencyReport: object, Revision: inv.nextSerial(), lastWrite: time.Now(), unreadable: stored.Err != nil}
+	report := &Report{ConcurrencyReport: object, lastWrite: time.Now(), unreadable: stored.Err != nil}
 	if report.unreadable && (previous == nil || !previous.unreadable) {
 		inv.log.Error(stored.Err, "Ignoring a report that cannot be read; upgrade the CRDs, which then refuse such a report", "report", cache.MetaObjectToName(object))
 	}
@@ -93,17 +92,16 @@ func (inv *Inventory) reportEntry(stored *reports.Stored, previous *Report) (*Re
 	if previous.Generation == object.Generation {
 		report.lastWrite = previous.lastWrite
 	}
-	if object.DeletionTimestamp.Equal(previous.DeletionTimestamp) &&
-		object.Status.Unresponsive == previous.Status.Unresponsive &&
-		slices.Equal(enforcement.UngrantedBudgets(previous.ConcurrencyReport), enforcement.UngrantedBudgets(object)) &&
-		reflect.DeepEqual(withoutLoad(previous.Spec), withoutLoad(object.Spec)) {
-		report.Revision = previous.Revision
-	}
-	return report, report.Revision != previous.Revision
+	return report, !differOnlyInLoad(previous.ConcurrencyReport, object)
 }
 
-// nextSerial returns a number that grows with each call.
-func (inv *Inventory) nextSerial() int { return int(inv.serial.Add(1)) }
+// differOnlyInLoad reports whether two versions of a report give every policy the same status.
+func differOnlyInLoad(a, b *v1alpha1.ConcurrencyReport) bool {
+	return a.DeletionTimestamp.Equal(b.DeletionTimestamp) &&
+		a.Status.Unresponsive == b.Status.Unresponsive &&
+		slices.Equal(enforcement.UngrantedBudgets(a), enforcement.UngrantedBudgets(b)) &&
+		reflect.DeepEqual(withoutLoad(a.Spec), withoutLoad(b.Spec))
+}
 
 func withoutLoad(spec v1alpha1.ConcurrencyReportSpec) *v1alpha1.ConcurrencyReportSpec {
 	spec.ReportedAt.Reset()
@@ -117,7 +115,8 @@ func withoutLoad(spec v1alpha1.ConcurrencyReportSpec) *v1alpha1.ConcurrencyRepor
 	}
 	claims := slices.Clone(spec.ClusterBudgets.Claims)
 	for i := range claims {
-		claims[i].Wanted, claims[i].Held = 0, 0
+		claims[i].Wanted = 0
+		claims[i].Held = 0
 	}
 	spec.ClusterBudgets = v1alpha1.ClusterBudgets{Claims: claims}
 	return &spec

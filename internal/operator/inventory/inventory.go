@@ -39,7 +39,8 @@ type Inventory struct {
 	reports     *objectstore.Store[*reports.Stored, *Report]
 	reflectors  []*cache.Reflector
 	reportWatch watchUptime
-	serial      atomic.Int64
+	// edits counts the changes of policies' specs.
+	edits atomic.Int64
 
 	mu          sync.Mutex
 	subscribers []chan struct{}
@@ -134,7 +135,7 @@ func (inv *Inventory) RestartSilence() {
 }
 
 // Subscribe returns a channel that holds a signal at first, and again after a policy has changed
-// or a report has come, gone or got a new Revision. Signals that are not collected merge.
+// or a report has come, gone or changed in more than its load. Signals that are not collected merge.
 func (inv *Inventory) Subscribe() <-chan struct{} {
 	signal := make(chan struct{}, 1)
 	signal <- struct{}{}
