@@ -69,7 +69,7 @@ test: warm-cache bin/test.work bin/terraform ## Run the tests of every module wi
 		go test $(SHORT) $(TEST_FLAGS) $(SLOW_SUITES) $$packages
 
 # The library, the adapter, and their suites that need no program but the control plane.
-LIBRARIES := $(addprefix $(ROOT)/,test/integration/library contrib/crossplane/... pkg/... internal/host/... internal/limiter/...)
+LIBRARIES := $(addprefix $(ROOT)/,test/integration/library test/integration/stock contrib/crossplane/... pkg/... internal/host/... internal/limiter/...)
 NEWEST_BUILD := $(LIKE_IMAGE)
 
 .PHONY: test-newest

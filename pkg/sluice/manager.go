@@ -1,12 +1,10 @@
 package sluice
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 
@@ -17,7 +15,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/internal/host/agents"
-	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/governed"
 	"github.com/sluice/sluice/internal/host/stock"
 )
@@ -40,27 +37,18 @@ func NewManager(config *rest.Config, options manager.Options, opts ...Option) (m
 	if err != nil {
 		return nil, err
 	}
-	m := &governingManager{common: common, byName: map[string]settings{}, config: apilimit.OnTop(config, governed.WorkOf)}
+	m := &governingManager{common: common, byName: map[string]settings{}}
 	for name, own := range common.byController {
 		if m.byName[name], err = applied(common, own); err != nil {
 			return nil, fmt.Errorf("sluice.ForController(%q): %w", name, err)
 		}
 	}
 	m.unused = maps.Clone(m.byName)
-	// The API server names a field's manager after the user agent, which a stock manager sets in this way.
-	if m.httpClient, err = rest.HTTPClientFor(withUserAgent(m.config)); err != nil {
-		return nil, err
-	}
-	if m.Manager, err = manager.New(LimitAPICalls(config), options); err != nil {
+	m.Manager, m.apiReader, err = newManagerAndReader(config, options)
+	if err != nil {
 		return nil, err
 	}
 	return m, nil
-}
-
-func withUserAgent(config *rest.Config) *rest.Config {
-	config = rest.CopyConfig(config)
-	config.UserAgent = cmp.Or(config.UserAgent, rest.DefaultKubernetesUserAgent())
-	return config
 }
 
 // ForController gives options to the controller of that name alone. They win over the other options
@@ -96,11 +84,9 @@ func WithKind(obj client.Object) Option {
 type governingManager struct {
 	manager.Manager
 
-	common settings
-	byName map[string]settings
-	// config and httpClient are for clients that the operator makes itself.
-	config     *rest.Config
-	httpClient *http.Client
+	common    settings
+	byName    map[string]settings
+	apiReader client.Reader
 
 	// mu guards the fields below, which are of use only until the start.
 	mu        sync.Mutex
@@ -110,12 +96,8 @@ type governingManager struct {
 	unused map[string]settings
 }
 
-// GetConfig does not return what LimitAPICalls made, because operators copy it and set QPS or
-// Timeout, which would then do nothing.
-func (m *governingManager) GetConfig() *rest.Config { return m.config }
-
-// GetHTTPClient goes with GetConfig.
-func (m *governingManager) GetHTTPClient() *http.Client { return m.httpClient }
+// GetAPIReader returns one that apiRateLimit reaches.
+func (m *governingManager) GetAPIReader() client.Reader { return m.apiReader }
 
 // Add governs the controller in a runnable, if there is one. The runnable itself is passed on.
 func (m *governingManager) Add(runnable manager.Runnable) error {

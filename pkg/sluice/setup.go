@@ -5,14 +5,11 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/agent"
 	"github.com/sluice/sluice/internal/host/agents"
-	"github.com/sluice/sluice/internal/host/apilimit"
-	"github.com/sluice/sluice/internal/host/governed"
 )
 
 var errNoManager = errors.New("sluice: must provide a non-nil Manager")
@@ -63,16 +60,4 @@ func Snapshot(mgr manager.Manager) v1alpha1.ConcurrencyReportSpec {
 		return a.Snapshot()
 	}
 	return v1alpha1.ConcurrencyReportSpec{}
-}
-
-// LimitAPICalls returns a copy of the config on which apiRateLimit works. [NewManager] calls it
-// itself. Give it to a stock manager or a client, and set QPS, Burst, RateLimiter and Timeout before,
-// not after. A request's timeout starts once it has waited for its limit, as in client-go.
-//
-// A request is counted towards the controller whose context it carries. Where that controller has
-// an apiRateLimit, it takes the place of the config's own limit; all other requests keep theirs.
-// Leases and watches are never held by it. It also shows adaptive the 429s that client-go retries
-// by itself.
-func LimitAPICalls(config *rest.Config) *rest.Config {
-	return apilimit.Install(config, governed.WorkOf)
 }

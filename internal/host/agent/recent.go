@@ -145,6 +145,9 @@ func (m *member) recentWork(load *limiter.Load) v1alpha1.RecentWork {
 			SpanMilliseconds:   milliseconds(totals.Span),
 			Adjustable:         totals.Adjustable,
 		}
+		if m.plan.inForce().APIRateLimit != nil {
+			work.APIRequests.Unreached = int32(totals.Unreached)
+		}
 	}
 	return work
 }

@@ -124,10 +124,11 @@ func TestAWaitEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
 		c.work.limiter.Set(0.001, 1)
-		ctx, cancel := context.WithTimeout(c.governed, time.Second)
-		defer cancel()
+		ctx, cancel := context.WithCancel(c.governed)
+		time.AfterFunc(time.Second, cancel)
 		g.Expect(c.send(ctx, pods)).To(Succeed())
-		g.Expect(c.send(ctx, pods)).To(MatchError(context.DeadlineExceeded))
+		g.Expect(c.send(ctx, pods)).To(MatchError(context.Canceled))
+		g.Expect(c.work.limiter.Waiting()).To(BeZero())
 	})
 }
 

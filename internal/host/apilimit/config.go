@@ -1,9 +1,11 @@
 package apilimit
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/flowcontrol"
 )
@@ -16,55 +18,79 @@ type Work interface {
 	Refused()
 }
 
-type exemptKey struct{}
+// WorkOf returns nil for a context that belongs to no governed work.
+type WorkOf func(context.Context) Work
 
-// Exempt marks the requests made with a context as ones that no limit applies to.
-func Exempt(ctx context.Context) context.Context {
-	return context.WithValue(ctx, exemptKey{}, true)
-}
-
-// Installed reports whether a config has come through Install.
-func Installed(config *rest.Config) bool {
-	_, ok := config.RateLimiter.(*configLimiter)
-	return ok
-}
-
-// Install returns a copy of the config that limits requests in its transport, because only there
-// can a request's path and response be seen. workOf returns nil for a context that belongs to no
-// governed work.
-//
-// client-go starts a request's timeout after the wait for its rate limiter. To keep that order,
-// the timeout moves to the transport too.
-func Install(config *rest.Config, workOf func(context.Context) Work) *rest.Config {
+// OnTop returns a copy of the config that behaves as it does, and whose fields can still be changed.
+// apiRateLimit applies as well as the config's own limit, but not to a client that has a Timeout.
+func OnTop(config *rest.Config, workOf WorkOf) *rest.Config {
 	config = rest.CopyConfig(config)
-	if Installed(config) {
-		return config
+	if !Installed(config) {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper {
+			return &transport{next: unwrapped(next), workOf: workOf}
+		})
 	}
-	shared, qps, burst, timeout := config.RateLimiter, config.QPS, config.Burst, config.Timeout
-	if shared == nil {
-		config.RateLimiter = &configLimiter{flowcontrol.NewFakeAlwaysRateLimiter(), workOf}
-	} else {
-		config.RateLimiter = &configLimiter{shared, workOf}
-	}
-	config.Timeout = 0
-	config.Wrap(func(next http.RoundTripper) http.RoundTripper {
-		// Each HTTP client gets its own buckets, so leader election shares none with reconcilers.
-		return &transport{next: unwrapped(next), workOf: workOf, shared: shared, perResource: &buckets{qps: qps, burst: burst}, timeout: timeout}
-	})
 	return config
 }
 
-// configLimiter replaces a config's RateLimiter. Governed work passes it and waits in the
-// transport. All other requests wait here for the original RateLimiter, if there was one.
-type configLimiter struct {
-	flowcontrol.RateLimiter
-
-	workOf func(context.Context) Work
+// unwrapped removes the transport that OnTop has added, so that no request waits or counts twice.
+func unwrapped(next http.RoundTripper) http.RoundTripper {
+	if onTop, ok := next.(*transport); ok {
+		return onTop.next
+	}
+	return next
 }
 
-func (l *configLimiter) Wait(ctx context.Context) error {
-	if l.workOf(ctx) != nil || ctx.Value(exemptKey{}) != nil {
-		return nil
+// AppliesTo reports whether a client was made from a config that came through Install or OnTop.
+// It cannot see through a wrapper that hides what it wraps.
+func AppliesTo(client *http.Client) bool {
+	for next := client.Transport; ; {
+		switch wrapper := next.(type) {
+		case *transport:
+			return true
+		case utilnet.RoundTripperWrapper:
+			next = wrapper.WrappedRoundTripper()
+		default:
+			return false
+		}
+	}
+}
+
+// ForPolicy returns a copy of the config on which apiRateLimit takes the place of the config's own
+// limit. It is for a second client, which gets a request only while its work has an apiRateLimit,
+// and only with a context from apimeter.Routed.
+func ForPolicy(config *rest.Config, workOf WorkOf) *rest.Config {
+	config = rest.CopyConfig(config)
+	own := config.RateLimiter
+	if own == nil {
+		own = bucketFor(config.QPS, config.Burst)
+	}
+	config.RateLimiter = &policyLimiter{own, workOf}
+	return config
+}
+
+// policyLimiter is apiRateLimit as a RateLimiter. The one that it embeds is for the requests that
+// still wait when the policy goes.
+type policyLimiter struct {
+	flowcontrol.RateLimiter
+
+	workOf WorkOf
+}
+
+func (l *policyLimiter) Wait(ctx context.Context) error {
+	if work := l.workOf(ctx); work != nil {
+		limited, err := work.APILimiter().admit(ctx)
+		if limited {
+			return err
+		}
 	}
 	return l.RateLimiter.Wait(ctx)
+}
+
+// bucketFor returns the limiter that client-go makes of a QPS and a Burst.
+func bucketFor(qps float32, burst int) flowcontrol.RateLimiter {
+	if qps < 0 {
+		return flowcontrol.NewFakeAlwaysRateLimiter()
+	}
+	return flowcontrol.NewTokenBucketRateLimiter(cmp.Or(qps, rest.DefaultQPS), cmp.Or(burst, rest.DefaultBurst))
 }

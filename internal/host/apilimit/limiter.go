@@ -1,25 +1,36 @@
 // Package apilimit paces the Kubernetes API requests of a controller's work.
+//
+// A request waits in one of two places. client-go waits for a config's RateLimiter before it starts
+// the request's timeout, so that is the best place: see ForPolicy. But a RateLimiter takes the place
+// of QPS, so a config that must stay as it is can only get a transport: see OnTop and Install.
 package apilimit
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
+// answerTime is the most time before its deadline that a request is taken to need for its answer.
+const answerTime = time.Second
+
+var errTooLate = fmt.Errorf("apiRateLimit has no token in time: %w", context.DeadlineExceeded)
+
 // Limiter is a token bucket whose changes reach the requests that already wait, which those of
 // rate.Limiter alone do not. It starts without a limit.
 type Limiter struct {
 	// front is held by the one request that waits for a token. The others queue for it in order.
-	front   chan struct{}
-	waiting atomic.Int32
+	front chan struct{}
 
-	mu     sync.Mutex
-	tokens *rate.Limiter
+	// mu guards the fields below.
+	mu sync.Mutex
+	// tokens is nil without a limit.
+	tokens  *rate.Limiter
+	waiting int32
 	// changed is closed, and replaced, when the limit changes.
 	changed chan struct{}
 }
@@ -46,55 +57,113 @@ func (l *Limiter) Set(perSecond float64, burst int) {
 	l.changed = make(chan struct{})
 }
 
-// Waiting returns the number of requests that are being held.
-func (l *Limiter) Waiting() int32 {
-	return l.waiting.Load()
-}
-
-// wait takes a token. It returns false if there is no limit, or no longer one.
-func (l *Limiter) wait(ctx context.Context) (limited bool, err error) {
-	if !l.limited() {
-		return false, nil
-	}
-	l.waiting.Add(1)
-	defer l.waiting.Add(-1)
-	select {
-	case l.front <- struct{}{}:
-		defer func() { <-l.front }()
-	case <-ctx.Done():
-		return true, ctx.Err()
-	}
-	for {
-		limited, delay, changed := l.take()
-		if delay <= 0 {
-			return limited, nil
-		}
-		select {
-		case <-time.After(delay):
-		case <-changed:
-		case <-ctx.Done():
-			return true, ctx.Err()
-		}
-	}
-}
-
-func (l *Limiter) limited() bool {
+// InForce reports whether there is a limit.
+func (l *Limiter) InForce() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.tokens != nil
 }
 
-// take spends a token, or says how long to wait before trying again.
+// Waiting returns the number of requests that are being held.
+func (l *Limiter) Waiting() int32 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.waiting
+}
+
+// admit takes a token for a request. It returns false if there is no limit, or no longer one.
+func (l *Limiter) admit(ctx context.Context) (limited bool, err error) {
+	if r := reservationOf(ctx); r != nil {
+		return l.charge(r), nil
+	}
+	return l.wait(ctx)
+}
+
+// wait is admit for a request that has no reservation.
+//
+// Like client-go's limiter, it refuses at once a request whose turn would come after its deadline.
+// Otherwise, under overload, each token would go to the request with the least time left.
+func (l *Limiter) wait(ctx context.Context) (limited bool, err error) {
+	place, delay := l.join()
+	if place == 0 {
+		return false, nil
+	}
+	if place > 1 {
+		// Tokens are scarce, so leave this one to a request that will have time to use it.
+		delay += min(delay/3, answerTime)
+	}
+	if tooLate(ctx, delay) {
+		return true, l.giveUp(errTooLate)
+	}
+	select {
+	case l.front <- struct{}{}:
+		defer func() { <-l.front }()
+		return l.waitAtFront(ctx)
+	case <-ctx.Done():
+		return true, l.giveUp(ctx.Err())
+	}
+}
+
+func (l *Limiter) waitAtFront(ctx context.Context) (limited bool, err error) {
+	for ctx.Err() == nil {
+		limited, delay, changed := l.take()
+		if delay <= 0 {
+			return limited, nil
+		}
+		if tooLate(ctx, delay) {
+			return true, l.giveUp(errTooLate)
+		}
+		select {
+		case <-time.After(delay):
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+	return true, l.giveUp(ctx.Err())
+}
+
+func tooLate(ctx context.Context, delay time.Duration) bool {
+	deadline, has := ctx.Deadline()
+	return has && delay > 0 && delay >= time.Until(deadline)
+}
+
+// join counts a request as waiting, and says how long it will have to. Without a limit, its place is zero.
+func (l *Limiter) join() (place int32, delay time.Duration) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.tokens == nil {
+		return 0, 0
+	}
+	l.waiting++
+	return l.waiting, l.delayLocked(l.waiting)
+}
+
+// giveUp ends a wait without a token, and returns its cause.
+func (l *Limiter) giveUp(cause error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waiting--
+	return cause
+}
+
+// take ends a wait, or says how long to go on before trying again.
 func (l *Limiter) take() (limited bool, delay time.Duration, changed <-chan struct{}) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.tokens == nil {
+		l.waiting--
 		return false, 0, nil
 	}
-	now := time.Now()
-	delay = time.Duration(math.Round((1 - l.tokens.TokensAt(now)) / float64(l.tokens.Limit()) * float64(time.Second)))
+	delay = l.delayLocked(1)
 	if delay <= 0 {
-		l.tokens.ReserveN(now, 1)
+		l.tokens.Reserve()
+		l.waiting--
 	}
 	return true, delay, l.changed
+}
+
+// delayLocked returns how long it takes until so many requests have each had a token.
+func (l *Limiter) delayLocked(requests int32) time.Duration {
+	seconds := (float64(requests) - l.tokens.Tokens()) / float64(l.tokens.Limit())
+	return time.Duration(min(math.Round(seconds*float64(time.Second)), math.MaxInt64/2))
 }

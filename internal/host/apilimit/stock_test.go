@@ -39,13 +39,19 @@ type outcome struct {
 	Failed bool
 }
 
-// sendTogether sends requests at once through a new client, and returns their outcomes as they end.
-func sendTogether(ctx context.Context, g *WithT, config *rest.Config, count int, path string) []outcome {
+func restClientFor(g *WithT, config *rest.Config) *rest.RESTClient {
 	config = rest.CopyConfig(config)
-	config.Host, config.GroupVersion, config.NegotiatedSerializer = "127.0.0.1", &schema.GroupVersion{Version: "v1"}, scheme.Codecs.WithoutConversion()
+	config.Host = "127.0.0.1"
+	config.GroupVersion = &schema.GroupVersion{Version: "v1"}
+	config.NegotiatedSerializer = scheme.Codecs.WithoutConversion()
 	restClient, err := rest.RESTClientFor(config)
 	g.Expect(err).NotTo(HaveOccurred())
+	return restClient
+}
 
+// sendTogether sends requests at once through a new client, and returns their outcomes as they end.
+func sendTogether(ctx context.Context, g *WithT, config *rest.Config, count int, path string) []outcome {
+	restClient := restClientFor(g, config)
 	began, outcomes := time.Now(), make([]outcome, count)
 	var requests sync.WaitGroup
 	for i := range count {

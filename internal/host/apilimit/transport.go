@@ -1,30 +1,20 @@
 package apilimit
 
 import (
-	"cmp"
-	"context"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
-
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/util/flowcontrol"
 
 	"github.com/sluice/sluice/internal/host/apimeter"
 )
 
-// transport makes a request wait for its controller's apiRateLimit, or else for the limit that the
-// config had, and then sends it under the config's timeout.
+// transport makes a request wait for its controller's apiRateLimit, and tells that controller of a 429.
 type transport struct {
 	next   http.RoundTripper
-	workOf func(context.Context) Work
-	// shared is the config's RateLimiter. If it is nil, perResource applies.
-	shared      flowcontrol.RateLimiter
-	perResource *buckets
-	timeout     time.Duration
+	workOf WorkOf
+	// own, if not nil, is the config's limit and timeout, which Install has moved here.
+	own *ownLimits
 }
 
 // WrappedRoundTripper lets client-go reach the connections below.
@@ -32,17 +22,14 @@ func (t *transport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	ctx := request.Context()
-	if ctx.Value(exemptKey{}) != nil {
+	work := t.workOf(ctx)
+	if exempt(ctx) || (work == nil && t.own == nil) {
 		return t.next.RoundTrip(request)
 	}
-	if request.URL.Query().Get("watch") == "true" {
-		return t.send(request)
+	if work != nil && !apimeter.IsRouted(ctx) && !unreachable(request) {
+		defer apimeter.CountReached(ctx)
 	}
-	work := t.workOf(ctx)
-	began := time.Now()
-	err := t.wait(ctx, work, resourceOf(request.URL.Path))
-	apimeter.CountAdjustableWait(ctx, time.Since(began))
-	if err != nil {
+	if err := t.wait(request, work); err != nil {
 		if request.Body != nil {
 			_ = request.Body.Close()
 		}
@@ -57,88 +44,41 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // wait is the only place where the transport holds a request.
-func (t *transport) wait(ctx context.Context, work Work, target resource) error {
-	if target.name == "" {
-		// Discovery comes in bursts, which client-go allows too.
+func (t *transport) wait(request *http.Request, work Work) error {
+	ctx := request.Context()
+	if apimeter.IsRouted(ctx) || neverLimited(request) {
 		return nil
 	}
-	if work != nil && target != leases {
-		if limited, err := work.APILimiter().wait(ctx); limited {
+	began := time.Now()
+	defer func() { apimeter.CountAdjustableWait(ctx, time.Since(began)) }()
+	target := resourceOf(request.URL.Path)
+	if work != nil && target != leases && !unreachable(request) {
+		limited, err := work.APILimiter().admit(ctx)
+		if limited {
 			return err
 		}
 	}
-	switch {
-	case t.shared == nil:
-		return t.perResource.wait(ctx, target)
-	case work != nil:
-		return t.shared.Wait(ctx)
-	default:
-		// The request has already waited in configLimiter.
+	if t.own == nil {
 		return nil
 	}
+	return t.own.wait(ctx, target, work != nil)
 }
 
-// send applies the timeout as client-go does: to the request, to its body and on the server.
 func (t *transport) send(request *http.Request) (*http.Response, error) {
-	if t.timeout <= 0 {
+	if t.own == nil {
 		return t.next.RoundTrip(request)
 	}
-	query := request.URL.Query()
-	// Leader election sets a timeout of its own, which wins. Discovery sets one only because the
-	// config seems to have none.
-	if query.Has("timeout") && resourceOf(request.URL.Path).name != "" {
-		return t.next.RoundTrip(request)
-	}
-	ctx, cancel := context.WithTimeout(request.Context(), t.timeout)
-	request = request.Clone(ctx)
-	query.Set("timeout", t.timeout.String())
-	request.URL.RawQuery = query.Encode()
-
-	response, err := t.next.RoundTrip(request)
-	if err != nil {
-		cancel()
-		return nil, err
-	}
-	response.Body = cancelOnClose{response.Body, cancel}
-	return response, nil
+	return t.own.send(t.next, request)
 }
 
-type cancelOnClose struct {
-	io.ReadCloser
-
-	cancel context.CancelFunc
+// neverLimited is true of watches and of discovery, which client-go lets through too.
+func neverLimited(request *http.Request) bool {
+	return request.URL.Query().Get("watch") == "true" || resourceOf(request.URL.Path).name == ""
 }
 
-func (c cancelOnClose) Close() error {
-	defer c.cancel()
-	return c.ReadCloser.Close()
-}
-
-// buckets apply a config's QPS to each resource apart, because controller-runtime makes a client,
-// and so a token bucket, for each kind.
-type buckets struct {
-	qps   float32
-	burst int
-
-	mu         sync.Mutex
-	byResource map[resource]flowcontrol.RateLimiter
-}
-
-func (b *buckets) wait(ctx context.Context, target resource) error {
-	if b.qps < 0 {
-		return nil
-	}
-	return b.bucketFor(target).Wait(ctx)
-}
-
-func (b *buckets) bucketFor(target resource) flowcontrol.RateLimiter {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.byResource == nil {
-		b.byResource = map[resource]flowcontrol.RateLimiter{}
-	}
-	if b.byResource[target] == nil {
-		b.byResource[target] = flowcontrol.NewTokenBucketRateLimiter(cmp.Or(b.qps, rest.DefaultQPS), cmp.Or(b.burst, rest.DefaultBurst))
-	}
-	return b.byResource[target]
+// unreachable is true of a request that apiRateLimit should hold, but whose Timeout is already
+// running, so that a wait would use it up. client-go tells the server of each such timeout.
+func unreachable(request *http.Request) bool {
+	return request.URL.Query().Has("timeout") && reservationOf(request.Context()) == nil &&
+		!neverLimited(request) && resourceOf(request.URL.Path) != leases
 }

@@ -27,7 +27,7 @@ type resultHook struct{ next clientmetrics.ResultMetric }
 
 func (h resultHook) Increment(ctx context.Context, code, method, host string) {
 	if m, ok := ctx.Value(Key{}).(*Meter); ok {
-		m.countRequest()
+		m.countRequest(IsRouted(ctx))
 	}
 	h.next.Increment(ctx, code, method, host)
 }
@@ -36,13 +36,33 @@ type waitHook struct{ next clientmetrics.LatencyMetric }
 
 func (h waitHook) Observe(ctx context.Context, verb string, u url.URL, waited time.Duration) {
 	if m, ok := ctx.Value(Key{}).(*Meter); ok {
-		m.countWait(waited, false)
+		m.countWait(waited, IsRouted(ctx))
 	}
 	h.next.Observe(ctx, verb, u, waited)
 }
 
 // Key is the key under which a context gives the *Meter that its requests count towards.
 type Key struct{}
+
+type routedKey struct{}
+
+// Routed marks the requests of a client that applies apiRateLimit itself, in place of its own limit.
+func Routed(ctx context.Context) context.Context {
+	return context.WithValue(ctx, routedKey{}, true)
+}
+
+// IsRouted reports whether a context has come through Routed.
+func IsRouted(ctx context.Context) bool { return ctx.Value(routedKey{}) != nil }
+
+// CountReached says that apiRateLimit reaches a request which client-go is about to count. It is for
+// a transport, which cannot mark the context that client-go's hooks get.
+func CountReached(ctx context.Context) {
+	if m, ok := ctx.Value(Key{}).(*Meter); ok {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.reached++
+	}
+}
 
 // CountAdjustableWait counts a wait for apiRateLimit, or for a limit that it can replace. Those are
 // in Sluice's transport, where client-go does not see them.
@@ -57,9 +77,12 @@ type Meter struct {
 	epoch time.Time
 
 	mu sync.Mutex
-	// recent has the requests and all their waits, and adjustable some of those waits.
+	// recent has the requests and all their waits, and adjustable some of those waits. A request
+	// that apiRateLimit does not reach counts as failed.
 	recent, adjustable recent.Window
 	total              Totals
+	// reached counts the calls of CountReached whose requests client-go has yet to count.
+	reached int
 }
 
 // Totals is a number of requests, and the sum of their waits.
@@ -73,10 +96,14 @@ func New() *Meter {
 	return &Meter{epoch: time.Now()}
 }
 
-func (m *Meter) countRequest() {
+func (m *Meter) countRequest(reached bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.recent.Add(time.Since(m.epoch), 0, false)
+	if !reached && m.reached > 0 {
+		m.reached--
+		reached = true
+	}
+	m.recent.Add(time.Since(m.epoch), 0, !reached)
 	m.total.Requests++
 }
 
@@ -105,6 +132,8 @@ type Recent struct {
 	Span time.Duration
 	// Adjustable is true if apiRateLimit could have shortened most of their waits.
 	Adjustable bool
+	// Unreached counts those that apiRateLimit could not have held.
+	Unreached int
 }
 
 // Recent returns the recent requests.
@@ -113,7 +142,12 @@ func (m *Meter) Recent() Recent {
 	defer m.mu.Unlock()
 	now := time.Since(m.epoch)
 	all := m.recent.Totals(now)
-	return Recent{Totals{int64(all.Count()), all.Time}, all.Span, m.adjustable.Totals(now).Time > all.Time/2}
+	return Recent{
+		Totals:     Totals{Requests: int64(all.Count()), Waited: all.Time},
+		Span:       all.Span,
+		Adjustable: m.adjustable.Totals(now).Time > all.Time/2,
+		Unreached:  all.Failed,
+	}
 }
 
 // RestartRecent makes Recent count from now.
@@ -123,4 +157,6 @@ func (m *Meter) RestartRecent() {
 	now := time.Since(m.epoch)
 	m.recent.Restart(now)
 	m.adjustable.Restart(now)
+	// A request that is not made through client-go is never counted.
+	m.reached = 0
 }

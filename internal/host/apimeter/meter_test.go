@@ -51,7 +51,7 @@ func TestTheRequestsAndWaitsOfAStockClientAreCounted(t *testing.T) {
 		send(ctx, g, stock(-1), 3)
 		send(t.Context(), g, stock(2), 3)
 		want := apimeter.Totals{Requests: 12, Waited: 4 * time.Second}
-		g.Expect(meter.Recent()).To(Equal(apimeter.Recent{Totals: want, Span: 5 * time.Second}))
+		g.Expect(meter.Recent()).To(Equal(apimeter.Recent{Totals: want, Span: 5 * time.Second, Unreached: 12}))
 
 		meter.RestartRecent()
 		g.Expect(meter.Recent()).To(BeZero())
@@ -59,9 +59,15 @@ func TestTheRequestsAndWaitsOfAStockClientAreCounted(t *testing.T) {
 	})
 }
 
+// work is governed work.
+type work struct{ limiter *apilimit.Limiter }
+
+func (w work) APILimiter() *apilimit.Limiter { return w.limiter }
+func (work) Refused()                        {}
+
 func TestWaitsAreAdjustableOnlyWhereAPIRateLimitReplacesTheClientsOwn(t *testing.T) {
-	noWork := func(context.Context) apilimit.Work { return nil }
-	for adjustable, config := range map[bool]*rest.Config{true: apilimit.Install(stock(2), noWork), false: apilimit.OnTop(stock(2), noWork)} {
+	governed := func(context.Context) apilimit.Work { return work{apilimit.NewLimiter()} }
+	for adjustable, config := range map[bool]*rest.Config{true: apilimit.Install(stock(2), governed), false: apilimit.OnTop(stock(2), governed)} {
 		synctest.Test(t, func(t *testing.T) {
 			g, meter := NewWithT(t), apimeter.New()
 			send(context.WithValue(t.Context(), apimeter.Key{}, meter), g, config, 9)

@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"errors"
 	"strconv"
 	"strings"
@@ -133,7 +134,7 @@ var stockGauges = map[string]func(gauges, *prometheus.Desc, *Controller, *Sample
 		values.add(desc, float64(sample.Load.Running), c.name)
 	},
 	"controller_runtime_max_concurrent_reconciles": func(values gauges, desc *prometheus.Desc, c *Controller, sample *Sample) {
-		values.add(desc, float64(sample.Limits.MaxReconciles), c.name)
+		values.add(desc, float64(cmp.Or(sample.Load.AdaptiveReconciles, sample.Limits.MaxReconciles)), c.name)
 	},
 	"workqueue_unfinished_work_seconds": func(values gauges, desc *prometheus.Desc, c *Controller, sample *Sample) {
 		values.add(desc, sample.Load.Unfinished.Seconds(), c.name, c.name)

@@ -2,12 +2,9 @@ package library
 
 import (
 	"context"
-	"net/http"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -15,7 +12,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -27,122 +23,6 @@ import (
 )
 
 func stockManager(s *setup) { s.skipSetup = true }
-
-// countingLimiter retries at once, and counts how often it is asked.
-type countingLimiter struct {
-	workqueue.TypedRateLimiter[reconcile.Request]
-
-	asked atomic.Int32
-}
-
-func (l *countingLimiter) When(reconcile.Request) time.Duration {
-	l.asked.Add(1)
-	return time.Millisecond
-}
-
-// Each spec runs on a stock manager too, which shows that it asks for what controller-runtime does.
-var _ = DescribeTableSubtree("Without a policy", func(ofKind func(*setup)) {
-	var work *gate
-	var keys *feed[reconcile.Request]
-	BeforeEach(func() { work, keys = &gate{}, &feed[reconcile.Request]{} })
-
-	DescribeTable("the number of workers is the code's", func(ctx context.Context, options controller.Options, edit func(*setup)) {
-		h := newHost(ctx, ofKind, edit)
-		Expect(ungoverned(h, options, keys, work.endless())).To(Succeed())
-		h.start()
-		keys.add(requests("a", 10)...)
-		work.expectLimit(3)
-		Expect(h.logs.with("Starting workers")).To(HaveExactElements(ContainSubstring(`"worker count"=3`)))
-	},
-		Entry("from the controller's options", controller.Options{MaxConcurrentReconciles: 3}, func(*setup) {}),
-		Entry("from GroupKindConcurrency", controller.Options{}, func(s *setup) {
-			s.manager.Controller.GroupKindConcurrency = map[string]int{"Bucket.storage.example.com": 3}
-		}),
-	)
-
-	DescribeTable("UsePriorityQueue decides whether a new object passes the old ones", func(ctx context.Context, priorities bool, place int) {
-		h := newHost(ctx, ofKind)
-		createBuckets(ctx, h.name, "old", 5)
-		Expect(ungoverned(h, controller.Options{UsePriorityQueue: &priorities}, keys, work)).To(Succeed())
-		h.start()
-		Eventually(work.held).Should(Equal(1))
-		createBuckets(ctx, h.name, "new", 1)
-		Eventually((*keys.queue.Load()).Len).Should(Equal(5))
-		work.open()
-		Eventually(work.starts.all).Should(HaveLen(6))
-		Expect(slices.Index(work.starts.all(), "new-0")).To(Equal(place))
-	},
-		Entry("true", true, 1),
-		Entry("false", false, 5),
-	)
-
-	It("RateLimiter, ReconciliationTimeout and RecoverPanic hold", func(ctx context.Context) {
-		h := newHost(ctx, ofKind)
-		limiter := &countingLimiter{TypedRateLimiter: workqueue.DefaultTypedItemBasedRateLimiter[reconcile.Request]()}
-		var tries atomic.Int32
-		Expect(ungoverned(h, controller.Options{RateLimiter: limiter, ReconciliationTimeout: time.Millisecond}, keys,
-			reconcile.Func(func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-				if tries.Add(1) <= 3 {
-					<-ctx.Done()
-					panic(ctx.Err())
-				}
-				return reconcile.Result{}, nil
-			}))).To(Succeed())
-		h.start()
-		keys.add(requests("a", 1)...)
-		Eventually(tries.Load).Should(BeEquivalentTo(4))
-		Expect(limiter.asked.Load()).To(BeEquivalentTo(3))
-		Expect(h.logs.with("panic: context deadline exceeded [recovered]")).To(HaveLen(3))
-	})
-
-	It("a standby runs what needs no lease, and starts only the sources of a controller with EnableWarmup", func(ctx context.Context) {
-		leader := newHost(ctx, leaderElection, stockManager)
-		leader.start()
-		Eventually(leader.Elected()).Should(BeClosed())
-		h := newHostNamed(leader.name, leaderElection, ofKind)
-		var warm, always feed[reconcile.Request]
-		Expect(ungoverned(h, controller.Options{}, keys, work)).To(Succeed())
-		Expect(ungoverned(h, controller.Options{EnableWarmup: ptr.To(true)}, &warm, work)).To(Succeed())
-		Expect(ungoverned(h, controller.Options{NeedLeaderElection: ptr.To(false)}, &always, work)).To(Succeed())
-		h.start()
-		warm.add(requests("warm", 1)...)
-		always.add(requests("always", 1)...)
-		Eventually(work.held).Should(Equal(1))
-		Consistently(work.starts.all).Should(ConsistOf("always-0"))
-		Expect(keys.queue.Load()).To(BeNil())
-
-		leader.stop()
-		keys.add(requests("cold", 1)...)
-		Eventually(work.starts.all).Should(ConsistOf("always-0", "warm-0", "cold-0"))
-	})
-
-	DescribeTable("reconciles are cancelled after the runnables that need no lease have stopped", func(ctx context.Context, warmup bool) {
-		expectStockOrderOfStop(newHost(ctx, ofKind), ungoverned, controller.Options{MaxConcurrentReconciles: 4, EnableWarmup: &warmup})
-	},
-		Entry("without warmup", false),
-		Entry("with warmup", true),
-	)
-
-	It("a client made from the manager's config has the QPS that it is given, and the same user agent", func(ctx context.Context) {
-		var agents journal
-		h := newHost(ctx, ofKind, func(s *setup) { s.config.QPS, s.config.Burst, s.config.UserAgent = 0.0001, 1, "" },
-			intercept(func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
-				agents.add(request.UserAgent())
-				return server.RoundTrip(request)
-			}))
-		config := rest.CopyConfig(h.GetConfig())
-		config.QPS = -1
-		clients, err := kubernetes.NewForConfigAndClient(config, h.GetHTTPClient())
-		Expect(err).NotTo(HaveOccurred())
-		for range 3 {
-			Expect(clients.CoreV1().Namespaces().Get(ctx, h.name, metav1.GetOptions{})).NotTo(BeNil())
-		}
-		Expect(agents.all()).To(HaveEach(rest.DefaultKubernetesUserAgent()))
-	}, NodeTimeout(3*time.Minute))
-},
-	Entry("on a stock manager", stockManager),
-	Entry("under NewManager", oneLine()),
-)
 
 // ordinary is a runnable that is no controller.
 type ordinary struct{ started chan *ordinary }

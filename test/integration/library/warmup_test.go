@@ -53,7 +53,6 @@ var _ = DescribeTable("With EnableWarmup, reconciles are cancelled only when the
 		options.EnableWarmup = ptr.To(true)
 		expectStockOrderOfStop(h, assemble, options)
 	},
-	Entry("in a stock controller", ungoverned, controller.Options{MaxConcurrentReconciles: 4}),
 	Entry("with the builder", withBuilder, controller.Options{}),
 	Entry("with Govern and a timeout", withControllerNew, controller.Options{ReconciliationTimeout: time.Hour}),
 )
