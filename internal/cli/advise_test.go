@@ -91,7 +91,9 @@ Last change:       40s ago, maxConcurrentReconciles went from 8 to 32. That help
 Diagnosis:         Its reconciles spend 65% of their time waiting for the API client's own QPS. More workers would not help.
 Fix:               Allow 76 requests a second, if the API server can take them.
 
-    kubectl sluice set Bucket.s3.cloud.test --api-rate-limit=76 --kubeconfig ` + plane.Kubeconfig + `
+    kubectl sluice set Bucket.s3.cloud.test --operator aws --controller bucket -n default --api-rate-limit=76 --for 1h --kubeconfig ` + plane.Kubeconfig + `
+
+To undo that: kubectl sluice unset Bucket.s3.cloud.test --operator aws --controller bucket -n default apiRateLimit --kubeconfig ` + plane.Kubeconfig + `
 
 1 controller of 2 needs attention.
 `, "\n"}))
@@ -109,48 +111,24 @@ Fix:               Allow 76 requests a second, if the API server can take them.
 		c, twin := busy(buckets(), 1), buckets()
 		c.Name = `a b'; echo "$(echo c)" #`
 		report(ctx, process("aws-0", "aws", c, twin), process("gcp-0", "gcp", twin))
-		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "s3.cloud.test", Kind: "Bucket", Operator: "aws", Controller: c.Name}))
-	})
-
-	It("names the installation if there may be another", func(ctx context.Context) {
-		report(ctx, process("aws-0", "aws", busy(buckets(), 1)))
-		Expect(paste(ctx, "").Target.OperatorNamespace).To(BeEmpty())
-		Expect(paste(ctx, "-n default").Target.OperatorNamespace).To(Equal("default"))
-
-		other := process("aws-0", "aws", buckets())
-		other.Namespace = "sluice-system"
-		report(ctx, other)
-		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, other) })
-		Expect(paste(ctx, "").Target.OperatorNamespace).To(Equal("default"))
+		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "s3.cloud.test", Kind: "Bucket", Operator: "aws", Controller: c.Name, OperatorNamespace: "default"}))
 	})
 
 	DescribeTable("does not read a reported kind as a wildcard or a flag", func(ctx context.Context, kind string) {
 		c := busy(controller("", kind), 1)
 		c.Name = "odd"
 		report(ctx, process("aws-0", "aws", c))
-		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "*", Kind: "*", Operator: "aws", Controller: "odd"}))
+		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "*", Kind: "*", Operator: "aws", Controller: "odd", OperatorNamespace: "default"}))
 	}, Entry(nil, "*"), Entry(nil, "--help"), Entry(nil, "cpolicy/git"))
 
 	It("outranks the policy that decides the setting, unless that is the override itself", func(ctx context.Context) {
 		aws := process("aws-0", "aws", busy(buckets(), 2))
-		succeeds(ctx, "set buckets.s3.cloud.test --max-concurrent-reconciles 2 --wait=false")
+		succeeds(ctx, "set "+exactly+" --max-concurrent-reconciles 2 --wait=false")
 		report(ctx, aws)
 		Expect(paste(ctx, "").Priority).To(BeEquivalentTo(1000))
 		store(ctx, "git", onBuckets+"priority: 5000, maxConcurrentReconciles: 2")
 		report(ctx, aws)
 		Expect(paste(ctx, "").Priority).To(BeEquivalentTo(5001))
-	})
-
-	It("raises the budget that holds keys back", func(ctx context.Context) {
-		store(ctx, "account", `target: {group: "*", kind: "*"}, budget: {maxConcurrentReconciles: 10}`)
-		c := busy(buckets(), 10)
-		c.Load.Waiting = []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: "account", Count: 500}}
-		aws := process("aws-0", "aws", c)
-		aws.Spec.Budgets = []v1alpha1.BudgetReport{{Policy: "account", Scope: v1alpha1.ScopeProcess, Limits: c.Defaults, Running: 10, Waiting: 500}}
-		report(ctx, aws)
-		override := paste(ctx, "")
-		Expect(override.Target.Kind).To(Equal("*"))
-		Expect(override.Budget.MaxConcurrentReconciles).To(HaveValue(BeEquivalentTo(20)))
 	})
 
 	It("resumes what is paused", func(ctx context.Context) {
@@ -164,7 +142,7 @@ Fix:               Allow 76 requests a second, if the API server can take them.
 		for _, line := range []string{"advise", "top", "explain *", "doctor"} {
 			Expect(succeeds(ctx, line).out).To(ContainSubstring(`shop/\x1b[2J\n    kubectl`), line)
 		}
-		Expect(advisedCommands(ctx, "")).To(ConsistOf(ContainElement("--reconcile-timeout=30s")))
+		Expect(advisedCommands(ctx, "")).To(ConsistOf(ContainElement("--max-concurrent-reconciles=8")))
 	})
 })
 
@@ -180,7 +158,7 @@ var _ = It("top, explain and advise name the policy that holds selected objects,
 	Expect(succeeds(ctx, "top").out).To(MatchRegexp(
 		` 5969 .* maxConcurrentReconciles \(code\), 5000 objects paused \(cpolicy/freeze\), 1 object limited \(cpolicy/slow\)\n`))
 	Expect(succeeds(ctx, "explain buckets").out).To(ContainSubstring("1 Budget (cpolicy/slow), 5000 Paused (cpolicy/freeze)"))
-	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("--max-concurrent-reconciles=16"))
+	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("--max-concurrent-reconciles=32"))
 
 	aws.Spec.Controllers[0].Load.Waiting = held
 	report(ctx, aws)

@@ -89,14 +89,14 @@ webhooks: [{name: a.sluice.test, admissionReviewVersions: [v1], sideEffects: Non
 		lease := &coordinationv1.Lease{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "sluice-system", Name: "sluice-manager"},
 			Spec: coordinationv1.LeaseSpec{
-				HolderIdentity: ptr.To("manager-0"), LeaseDurationSeconds: ptr.To[int32](15), RenewTime: &metav1.MicroTime{Time: now},
+				HolderIdentity: ptr.To("manager-0"), LeaseDurationSeconds: ptr.To[int32](15), RenewTime: &metav1.MicroTime{Time: time.Now().Add(time.Hour)},
 			},
 		}
 		Expect(admin.Create(ctx, lease)).To(Succeed())
 		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, lease) })
 		Expect(fails(ctx, "doctor").out).To(And(ContainSubstring("ok        manager-0 leads"), ContainSubstring("failed    it has no caBundle")))
 
-		lease.Spec.RenewTime.Time = now.Add(-time.Minute)
+		lease.Spec.RenewTime.Time = time.Now().Add(-time.Minute)
 		Expect(admin.Update(ctx, lease)).To(Succeed())
 		kubectl(ctx, "patch", "-f", webhook, "--type=json", "-p", `[{"op": "add", "path": "/webhooks/0/clientConfig/caBundle", "value": "Cg=="}]`)
 		Expect(fails(ctx, "doctor").out).To(And(

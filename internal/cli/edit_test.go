@@ -60,7 +60,7 @@ var _ = Describe("changing limits", func() {
 	Describe("set", func() {
 		It("returns only when every live process has applied the override", func(ctx context.Context) {
 			standby, gone := process("aws-1", "aws", buckets()), process("aws-2", "aws", buckets())
-			standby.Spec.Role, gone.Spec.ReportedAt = v1alpha1.RoleStandby, metav1.NewTime(now.Add(-time.Hour))
+			standby.Spec.Role, gone.Spec.ReportedAt = v1alpha1.RoleStandby, metav1.NewTime(time.Now().Add(-time.Hour))
 			report(ctx, standby, gone, process("other-0", "other", controller("", "Pod")))
 
 			set := start(ctx, "set buckets --max-concurrent-reconciles 8 --for 30m --timeout 0")

@@ -66,12 +66,12 @@ code              Tenant    default/aws-1   1 (4 a tenant)     0       -      0
 
 	It("leaves out a silent process, and says so", func(ctx context.Context) {
 		gone := process("aws-0", "aws", buckets())
-		gone.Spec.ReportedAt = metav1.NewTime(now.Add(-5 * time.Minute))
+		gone.Spec.ReportedAt = metav1.NewTime(time.Now().Add(-5*time.Hour - 10*time.Second))
 		report(ctx, gone)
 		Expect(succeeds(ctx, "top")).To(Equal(printed{`
 No process reports a governed controller. Run kubectl sluice doctor.
 `, `
-Warning: default/aws-0 has been silent for 5m and is left out; if its process is gone, run kubectl delete creport -n default aws-0
+Warning: default/aws-0 has been silent for 5h and is left out; if its process is gone, run kubectl delete creport -n default aws-0
 `}))
 	})
 

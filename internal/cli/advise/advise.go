@@ -21,6 +21,7 @@ func Command(a *plugin.App) *cobra.Command {
 		Use:   "advise [KIND]",
 		Short: "Say why a controller is behind, and what to do about it",
 		Long: "Give each controller that is behind, fails or hangs a diagnosis, its figures and a command to paste.\n" +
+			"The command changes only that controller, for an hour, and has its undo beside it.\n" +
 			"Run it again after a change to see what that did. It changes nothing itself.\n\n" + plugin.KindHelp,
 		Args: plugin.AtMost(1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -51,23 +52,33 @@ type controllerAdvice struct {
 	Diagnosis  string            `json:"diagnosis"`
 	LastChange *diagnosis.Effect `json:"lastChange,omitempty"`
 	Fix        string            `json:"cure,omitempty"` // Scripts know it by this name.
-	Command    string            `json:"command,omitempty"`
+	Notes      []diagnosis.Note  `json:"notes,omitempty"`
+	// Command and Undo are each a line for a shell.
+	Command string `json:"command,omitempty"`
+	Undo    string `json:"undo,omitempty"`
 }
 
 func advise(a *plugin.App, s *plugin.Selection) error {
 	result := adviseResult{Controllers: []controllerAdvice{}}
 	shown := cluster.WithoutIdleStandbys(s.Controllers(s.Target))
-	commands, unwell := commandsFor(a, s), 0
+	unwell := 0
 	for _, g := range shown {
 		advice := g.Diagnosis().Advise()
 		if advice == nil {
 			continue
 		}
-		if advice.Fix != "" {
+		if advice.Fix != "" || len(advice.Notes) > 0 {
 			unwell++
 		}
+		commands := commandsFor(s.State, g, advice.Changes)
 		result.Controllers = append(result.Controllers, controllerAdvice{
-			cluster.LoadOf(g), advice.Diagnosis, advice.Effect, advice.Fix, commands.spell(g, advice.Change),
+			ControllerLoad: cluster.LoadOf(g),
+			Diagnosis:      advice.Diagnosis,
+			LastChange:     advice.Effect,
+			Fix:            advice.Fix + commands.instead,
+			Notes:          advice.Notes,
+			Command:        shellLine(commands.do, a.ClusterFlags()),
+			Undo:           shellLine(commands.undo, a.ClusterFlags()),
 		})
 	}
 	slices.SortStableFunc(result.Controllers, func(a, b controllerAdvice) int { return cluster.MostWaitingFirst(a.ControllerLoad, b.ControllerLoad) })
@@ -103,10 +114,15 @@ func printAdvice(a *plugin.App, c *controllerAdvice) {
 	if c.Fix != "" {
 		rows = append(rows, []string{"Fix:", c.Fix})
 	}
+	for _, note := range c.Notes {
+		rows = append(rows, []string{"Note:", string(note)})
+	}
 	a.Out.Table(rows)
 	if c.Command != "" {
 		a.Out.Line("")
 		a.Out.Line("    %s", c.Command)
+		a.Out.Line("")
+		a.Out.Line("To undo that: %s", c.Undo)
 	}
 	a.Out.Line("")
 }

@@ -48,6 +48,7 @@ type Client struct {
 	// Namespace is the only one whose reports count. If empty, all do.
 	Namespace string
 	reports   *cache.ListWatch
+	clock     serverClock
 }
 
 // NewClient returns a client that reads the reports of one namespace, or of all if that is empty.
@@ -66,11 +67,13 @@ func NewClient(config *rest.Config, namespace string) (*Client, error) {
 	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
 	mapper.Add(corev1.SchemeGroupVersion.WithKind("ServiceAccount"), meta.RESTScopeNamespace)
 
+	c := &Client{Namespace: namespace}
+	config = rest.CopyConfig(config)
+	config.Wrap(c.clock.listen)
 	httpClient, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Namespace: namespace}
 	c.Client, err = client.New(config, client.Options{HTTPClient: httpClient, Scheme: scheme, Mapper: mapper})
 	if err != nil {
 		return nil, err
@@ -98,7 +101,7 @@ func (c *Client) Read(ctx context.Context, now time.Time) (*State, error) {
 	if err != nil {
 		return nil, readError(ReportsResource, err)
 	}
-	return NewState(policies, all, now), nil
+	return NewState(policies, all, now, c.ServerNow()), nil
 }
 
 // ListPolicies returns the policies as they are stored, valid or not.

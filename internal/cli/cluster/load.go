@@ -50,6 +50,11 @@ func MostWaitingFirst(a, b ControllerLoad) int {
 	return cmp.Or(cmp.Compare(b.Waiting, a.Waiting), cmp.Compare(a.Operator, b.Operator), cmp.Compare(a.Controller, b.Controller))
 }
 
+// Diagnosis says what holds the controller back.
+func (g *Controller) Diagnosis() *diagnosis.Diagnosis {
+	return diagnosis.Of(diagnosis.EvidenceOf(&g.Process.Spec, g.Report))
+}
+
 // LoadOf takes a controller's load from its report.
 func LoadOf(g *Controller) ControllerLoad {
 	load, d := &g.Report.Load, g.Diagnosis()
@@ -66,7 +71,7 @@ func LoadOf(g *Controller) ControllerLoad {
 		AsyncOverdue: load.AsyncOverdue,
 		Waiting:      d.Waiting(),
 		WaitingFor:   load.Waiting,
-		LimitedBy:    limitedBy(g, d),
-		Figures:      d.Figures,
+		LimitedBy:    d.LimitedBy(),
+		Figures:      diagnosis.FiguresOf(load),
 	}
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-// WorkProblems finds, for doctor, the controllers whose work mostly fails or hangs.
+// WorkProblems finds, for doctor, the controllers whose work mostly fails, hangs or is not ready.
 func (s *State) WorkProblems() []Problem {
 	var problems []Problem
 	for _, g := range s.Controllers(Everything) {

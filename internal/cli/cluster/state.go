@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/cli/diagnosis"
 	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/reports"
 )
@@ -20,7 +21,8 @@ const MaxSilence = 2 * time.Minute
 
 // State is the policies and reports of a cluster at one time.
 type State struct {
-	Now time.Time
+	// Now is by the user's clock, and ServerNow by the API server's, which says how old a report is.
+	Now, ServerNow time.Time
 	// Stored holds every policy by name; policies and invalid are the same ones, decoded.
 	Stored   map[string]*unstructured.Unstructured
 	Policies []*policy.Policy
@@ -37,8 +39,8 @@ type invalidPolicy struct {
 }
 
 // NewState sorts what was read into the valid and the invalid, the live and the silent.
-func NewState(policies []unstructured.Unstructured, all []*reports.Stored, now time.Time) *State {
-	s := &State{Now: now, Stored: map[string]*unstructured.Unstructured{}}
+func NewState(policies []unstructured.Unstructured, all []*reports.Stored, now, serverNow time.Time) *State {
+	s := &State{Stored: map[string]*unstructured.Unstructured{}}
 	for i := range policies {
 		object := &policies[i]
 		s.Stored[object.GetName()] = object
@@ -48,13 +50,18 @@ func NewState(policies []unstructured.Unstructured, all []*reports.Stored, now t
 			s.Policies = append(s.Policies, p)
 		}
 	}
-	s.SetReports(all, now)
+	s.SetReports(all, now, serverNow)
 	return s
 }
 
-// SetReports replaces the reports with those of a later time.
-func (s *State) SetReports(all []*reports.Stored, now time.Time) {
-	s.Now, s.Live, s.silent, s.unreadable = now, nil, nil, nil
+// SetReports replaces the reports with those of a later time. It leaves out those of dead processes.
+func (s *State) SetReports(all []*reports.Stored, now, serverNow time.Time) {
+	s.Now = now
+	s.ServerNow = serverNow
+	s.Live = nil
+	s.silent = nil
+	s.unreadable = nil
+	var readable []*v1alpha1.ConcurrencyReport
 	slices.SortFunc(all, func(a, b *reports.Stored) int {
 		return cmp.Or(cmp.Compare(a.Spec.Operator, b.Spec.Operator), cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
@@ -64,10 +71,18 @@ func (s *State) SetReports(all []*reports.Stored, now time.Time) {
 			// Only a finalizer keeps it. The Sluice operator does not count it either.
 		case report.Err != nil:
 			s.unreadable = append(s.unreadable, report)
-		case now.Sub(report.Spec.ReportedAt.Time) > MaxSilence:
-			s.silent = append(s.silent, &report.ConcurrencyReport)
 		default:
-			s.Live = append(s.Live, &report.ConcurrencyReport)
+			readable = append(readable, &report.ConcurrencyReport)
+		}
+	}
+	successors := reports.Replaced(readable)
+	for _, report := range readable {
+		switch {
+		case successors[report] != nil:
+		case serverNow.Sub(reports.LastWrite(report)) > MaxSilence:
+			s.silent = append(s.silent, report)
+		default:
+			s.Live = append(s.Live, report)
 		}
 	}
 }
@@ -147,12 +162,7 @@ func BudgetOf(scope v1alpha1.BudgetScope, sums *v1alpha1.Limits) *v1alpha1.Budge
 
 // SourceOf returns the policy that the process names for a setting, or "" for its code.
 func (g *Controller) SourceOf(setting v1alpha1.Setting) string {
-	for _, source := range g.Report.Sources {
-		if slices.Contains(source.Settings, setting) {
-			return source.Policy
-		}
-	}
-	return ""
+	return diagnosis.SourceOf(g.Report.Sources, setting)
 }
 
 // ProcessName returns NAMESPACE/REPORT.
@@ -162,7 +172,7 @@ func ProcessName(process *v1alpha1.ConcurrencyReport) string {
 
 // SilenceOf says how long ago a process last reported.
 func (s *State) SilenceOf(process *v1alpha1.ConcurrencyReport) string {
-	return duration.HumanDuration(max(0, s.Now.Sub(process.Spec.ReportedAt.Time)))
+	return duration.HumanDuration(max(0, s.ServerNow.Sub(reports.LastWrite(process))))
 }
 
 // Until says when a policy stops applying.
@@ -197,8 +207,5 @@ func TextOf(limits *v1alpha1.Limits, setting v1alpha1.Setting) string {
 
 // SourceName names a policy as KIND can, or else the code.
 func SourceName(policyName string) string {
-	if policyName == "" {
-		return "code"
-	}
-	return "cpolicy/" + policyName
+	return diagnosis.SourceName(policyName)
 }

@@ -1,22 +1,19 @@
-// Package diagnosis says what holds a controller back, and what to do about it. It is a pure
-// function of one report, so that top, advise and doctor cannot disagree.
+// Package diagnosis says what holds a controller back, and what to do about it. It is a pure function
+// of [Evidence], so that top, advise, doctor and inspect cannot disagree.
 //
-// A report says what keys wait for, which is mostly a full limit. But work that hangs, fails slowly
-// or waits for the API client fills any limit, and raising it is then useless or harmful. So a full
-// limit is the cause only if the work that fills it does none of those.
+// Keys mostly wait for a full limit. But work that hangs, fails slowly or waits for the API client
+// fills any limit. So a full limit is the cause only if the work that fills it does none of those.
+//
+// Advice must first do no harm. It prefers a change that takes nothing from healthy work, it lowers a
+// limit only on evidence that the load causes the failures, and where it cannot tell, it says what to
+// look at. test/simulation/advice follows it through many incidents, and checks what comes of that.
 package diagnosis
 
 import (
-	"cmp"
-	"slices"
-
 	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 )
-
-// behindAfter is how long a key may wait, or the queue take to clear, in a controller that keeps up.
-const behindAfter Seconds = 10
 
 // Cause is what holds a controller back.
 type Cause string
@@ -25,124 +22,133 @@ type Cause string
 const (
 	// None means that nothing does.
 	None Cause = "None"
+	// Unknown means that keys wait, and the figures do not show why.
+	Unknown Cause = "Unknown"
 	// Standby means that the process does not hold its lease.
 	Standby Cause = "Standby"
 	// Paused means that a policy pauses the whole controller.
 	Paused Cause = "Paused"
-	// Hanging means that most of the running work has run for far too long.
+	// Hanging means that most of the running work has run for far longer than usual.
 	Hanging Cause = "Hanging"
-	// Failing means that most of the work fails.
+	// Failing means that most of the work fails, or that retries which fail take most of the workers.
 	Failing Cause = "Failing"
+	// TimedOut is Failing, where reconcileTimeout ends that work.
+	TimedOut Cause = "TimedOut"
+	// NotReady means that most reconciles find their object not ready, and try again later.
+	NotReady Cause = "NotReady"
 	// ClientQPS means that the work waits for the limit in the operator's own rest.Config.
 	ClientQPS Cause = "ClientQPS"
 	// APIRateLimit means that the work waits for that setting.
 	APIRateLimit Cause = "APIRateLimit"
 	// Ceiling means that all the workers that the code allows are busy.
 	Ceiling Cause = "Ceiling"
-	// Waiting means that the cause is just what most keys wait for.
+	// Workers means that healthy work fills a limit on how much runs at once.
+	Workers Cause = "Workers"
+	// Waiting means that the cause is just what the keys wait for, such as a rate or a backoff.
 	Waiting Cause = "Waiting"
 )
+
+// busyShare is how much of their time workers must be busy to explain a queue.
+const busyShare = 0.75
 
 // Diagnosis is the state of one controller in one process.
 type Diagnosis struct {
 	Cause Cause
-	// Selected are the keys that policies with target.objects hold, the largest group first. They
-	// are held on purpose, so they must not hide the cause for the other keys.
-	Selected []v1alpha1.WaitingKeys
-	// Most is the largest group of those others.
-	Most    v1alpha1.WaitingKeys
-	Figures Figures
 
-	// heldBack counts the keys that wait and would rather run, less Selected.
-	heldBack int64
-
-	controller *v1alpha1.ControllerReport
-	// budget is the one that most keys wait for, or nil.
+	evidence *Evidence
+	// settings is empty where the evidence has none.
+	settings Settings
+	backlog
+	// most are the keys whose wait says most, and budget is the one that they wait for, or nil.
+	most   v1alpha1.WaitingKeys
 	budget *v1alpha1.BudgetReport
-	// slots are those that most keys wait for if full is true, and otherwise the reconciles.
-	slots slots
-	full  bool
-	// heldRequests is how many requests wait for apiRateLimit right now.
-	heldRequests int32
+
+	reconciles, async pool
+	// pool is the one that those keys wait for if full is true, and otherwise the reconciles.
+	pool pool
+	full bool
 }
 
-// Of diagnoses one of a process's controllers.
-func Of(process *v1alpha1.ConcurrencyReportSpec, controller *v1alpha1.ControllerReport) *Diagnosis {
-	d := &Diagnosis{Figures: FiguresOf(&controller.Load), controller: controller}
-	for _, keys := range controller.Load.Waiting {
-		switch {
-		case keys.Reason == v1alpha1.WaitScheduled, keys.Reason == v1alpha1.WaitOwnReconcile:
-			// These are no sign of falling behind.
-		case keys.Reason == v1alpha1.WaitAPIRateLimit:
-			d.heldRequests = keys.Count
-		case slices.ContainsFunc(controller.ObjectSources, func(s v1alpha1.LimitSource) bool { return s.Policy == keys.Budget }):
-			d.Selected = append(d.Selected, keys)
-		default:
-			d.heldBack += int64(keys.Count)
-			if keys.Count > d.Most.Count {
-				d.Most = keys
-			}
-		}
+// Of diagnoses a controller.
+func Of(evidence *Evidence) *Diagnosis {
+	d := &Diagnosis{
+		evidence:   evidence,
+		settings:   ptr.Deref(evidence.Settings, Settings{}),
+		reconciles: reconcilePool(evidence),
+		async:      asyncPool(evidence),
 	}
-	slices.SortStableFunc(d.Selected, func(a, b v1alpha1.WaitingKeys) int { return cmp.Compare(b.Count, a.Count) })
-	d.budget = budgetBehind(process, d.Most)
-	d.slots, d.full = d.awaitedSlots()
-	d.Cause = d.cause(process.Role)
+	d.backlog = backlogOf(evidence, d.settings.Budgets)
+	d.most = d.mostTelling()
+	d.budget = budgetBehind(d.settings.Budgets, d.most)
+	d.pool, d.full = d.awaitedPool()
+	d.Cause = d.cause()
 	return d
 }
 
-func (d *Diagnosis) cause(role v1alpha1.Role) Cause {
-	c := d.controller
+func (d *Diagnosis) cause() Cause {
 	switch {
-	case ptr.Deref(c.Limits.Paused, false):
+	case ptr.Deref(d.settings.Limits.Paused, false):
 		return Paused
-	case role == v1alpha1.RoleStandby && (d.heldBack == 0 || d.Most.Reason == v1alpha1.WaitStartup):
+	case d.evidence.Standby && (d.most.Count == 0 || d.most.Reason == v1alpha1.WaitStartup || d.evidence.Queued > 0):
 		return Standby
-	case d.heldBack > 0 && !d.full:
+	case d.mostlyTimeOut() && (d.full || d.most.Count == 0 || isRetry(d.most.Reason)):
+		return TimedOut
+	case d.most.Count > 0 && !d.full:
 		return Waiting
-	case d.mostlyHang(&d.slots):
+	case d.mostlyHang(&d.pool):
 		return Hanging
-	case mostlyFailed(d.slots.recent):
+	case d.pool.ended.mostlyFailed() && !d.failuresFollowObjects(), d.retriesCrowdOut():
 		return Failing
+	case d.mostlyNotReady():
+		return NotReady
+	}
+	return d.causeForHealthyWork()
+}
+
+func (d *Diagnosis) causeForHealthyWork() Cause {
+	switch {
 	case d.boundByAPIRateLimit():
 		return APIRateLimit
 	case d.apiWaitShare() >= apiBoundShare:
 		return ClientQPS
-	case d.heldBack == 0:
+	case d.most.Count == 0:
 		return None
-	case d.Most.Reason == v1alpha1.WaitConcurrency && d.slots.limit == c.Ceiling && c.Ceiling > 0:
+	case d.evidence.Queued > 0 && ptr.Deref(d.evidence.Reconciles.Running, 0) < busyShare*float64(max(d.pool.limit, 1)):
+		return Unknown
+	case d.most.Reason == v1alpha1.WaitConcurrency && d.atCeiling():
 		return Ceiling
 	}
-	return Waiting
+	return Workers
 }
 
-// Waiting counts the keys that wait and would rather run.
-func (d *Diagnosis) Waiting() int64 {
-	waiting := d.heldBack
-	for _, keys := range d.Selected {
-		waiting += int64(keys.Count)
+func (d *Diagnosis) atCeiling() bool {
+	return d.settings.Ceiling > 0 && d.reconciles.limit >= d.settings.Ceiling
+}
+
+// Trouble says which work mostly hangs, fails or is not ready, whether or not that holds keys back,
+// or returns "".
+func (d *Diagnosis) Trouble() string {
+	trouble := d.failingOrHanging()
+	if trouble == "" && d.mostlyNotReady() {
+		return d.describeNotReady()
 	}
-	return waiting
+	return trouble
 }
 
-// Work names what hangs or fails: "reconciles" or "async calls".
-func (d *Diagnosis) Work() string {
-	return d.slots.work
-}
-
-// HungKey returns the key that has hung for longest, or false if the report does not name it.
-func (d *Diagnosis) HungKey() (Key, bool) {
-	return d.Figures.LongestRunning, d.Cause == Hanging && !d.slots.areAsync()
-}
-
-// behind is false for a burst that will soon be gone, and for keys that are paced on purpose.
-func (d *Diagnosis) behind() bool {
-	switch {
-	case d.heldBack == 0, d.Cause == Standby, d.Most.Reason == v1alpha1.WaitDebounce, d.Most.Reason == v1alpha1.WaitMinInterval:
-		return false
-	case d.Cause == Paused:
-		return true
+func (d *Diagnosis) failingOrHanging() string {
+	if d.mostlyTimeOut() {
+		return d.describeTimeouts()
 	}
-	work := workOf(d.slots.recent)
-	return d.Figures.LongestWaiting.Age >= behindAfter || float64(d.heldBack) >= float64(work.Done+work.Errors)*float64(behindAfter)
+	for _, p := range []*pool{&d.pool, &d.reconciles, &d.async} {
+		switch {
+		case d.mostlyHang(p):
+			return describeHanging(p)
+		case p.ended.mostlyFailed():
+			return describeFailing(p)
+		}
+	}
+	if d.retriesCrowdOut() {
+		return describeFailing(&d.reconciles)
+	}
+	return ""
 }

@@ -3,11 +3,9 @@ package diagnosis
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
-	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/policy"
+	"k8s.io/utils/ptr"
 )
 
 const (
@@ -42,95 +40,95 @@ type Effect struct {
 	Text    string  `json:"text"`
 }
 
-// effect returns nil if the report holds nothing to compare with.
+// effect returns nil if there is nothing to compare with.
 func (d *Diagnosis) effect() *Effect {
-	change := d.controller.Load.BeforeChange
-	if change == nil {
+	if d.evidence.Before == nil {
 		return nil
 	}
 	var edits []string
 	for _, e := range d.edits() {
 		edits = append(edits, e.String())
 	}
-	what := fmt.Sprintf("%s ago, %s.", secondsOf(change.AgeMilliseconds), cmp.Or(strings.Join(edits, " and "), "a budget or a policy for some objects changed"))
+	what := fmt.Sprintf("%s ago, %s.", d.evidence.Before.Age, cmp.Or(strings.Join(edits, " and "), "a budget or a policy for some objects changed"))
 
-	before, now := workOf(d.slots.recentBefore), workOf(d.slots.recent)
-	verdict := Same
+	verdict := d.verdict()
 	switch {
-	case d.Waiting() == 0 && d.Trouble() == "":
-		// The rate falls when the work runs out, so it says nothing.
-		return &Effect{Better, what + " Nothing is held back now."}
+	case verdict == TooEarly:
+		return &Effect{verdict, what + " It is too early to say what that did."}
+	case d.caughtUp() && d.Waiting() == 0:
+		return &Effect{verdict, what + " Nothing is held back now." + d.doubt()}
+	case d.caughtUp():
+		return &Effect{verdict, what + " Keys no longer queue for their turn." + d.doubt()}
+	}
+	claim := verdictTexts[verdict] + ":"
+	if verdict == Better && d.doubt() != "" {
+		claim = "Since then,"
+	}
+	then, now := d.usefulRates()
+	text := fmt.Sprintf("%s %s successful %s went from %s/s to %s/s", what, claim, d.pool.work, then, now)
+	if before := d.pool.before.ended; before.Rate > 0 && d.pool.ended.Rate > 0 {
+		text += fmt.Sprintf(", and the time for each from %s to %s", before.Mean, d.pool.ended.Mean)
+	}
+	text += "."
+	if verdict == Better {
+		text += d.doubt()
+	}
+	return &Effect{verdict, text}
+}
+
+// doubt withholds the credit where the trouble was of a kind that may end by itself, and has ended.
+func (d *Diagnosis) doubt() string {
+	before := d.pool.before
+	hangsEnded := before.hung > before.running/2 && d.pool.hung == 0
+	failuresEnded := before.ended.mostlyFailed() && !d.pool.ended.mostlyFailed() && d.pool.ended.Errors < before.ended.Errors/10
+	if hangsEnded || failuresEnded {
+		return " The trouble may also have ended by itself."
+	}
+	return ""
+}
+
+func (d *Diagnosis) verdict() Verdict {
+	then, now := d.usefulRates()
+	switch {
+	case d.caughtUp():
+		return Better
 	case !d.settled():
-		return &Effect{TooEarly, what + " It is too early to say what that did."}
-	case now.Done > before.Done*noise:
-		verdict = Better
-	case before.Done > now.Done*noise:
-		verdict = Worse
+		return TooEarly
+	case now > then*noise:
+		return Better
+	case then > now*noise:
+		return Worse
 	}
-	text := fmt.Sprintf("%s %s: successful %s went from %s/s to %s/s", what, verdictTexts[verdict], d.slots.work, before.Done, now.Done)
-	if before != (Work{}) && now != (Work{}) {
-		text += fmt.Sprintf(", and the time for each from %s to %s", before.Mean, now.Mean)
+	return Same
+}
+
+// caughtUp is true if no ready key waits, and no trouble is new. The rate falls when the work runs
+// out, so it then says nothing.
+func (d *Diagnosis) caughtUp() bool {
+	if d.Waiting() == 0 && d.Trouble() == "" {
+		return true
 	}
-	return &Effect{verdict, text + "."}
+	before := d.pool.before
+	troubleIsNew := d.pool.ended.mostlyFailed() && (before.ended.Errors == 0 || !d.failuresFollowObjects())
+	return d.settled() && !d.readyKeysWait() && len(d.selected) == 0 && d.Cause != Paused && !troubleIsNew && !isForTenants(d.budget)
+}
+
+// usefulRates returns the successes before the last change and now, less those that only found their object not ready.
+func (d *Diagnosis) usefulRates() (then, now Rate) {
+	then = d.pool.before.ended.done()
+	now = d.pool.ended.done()
+	if !d.pool.isAsync() {
+		then -= ptr.Deref(d.evidence.Before.NotReady, Ended{}).done()
+		now -= ptr.Deref(d.evidence.NotReady, Ended{}).done()
+	}
+	return max(then, 0), max(now, 0)
 }
 
 // settled is false until the figures cover enough of the time under the present limits.
 func (d *Diagnosis) settled() bool {
-	work := workOf(d.slots.recent)
-	measured := max(work.Span, d.Figures.LongestRunning.Age)
-	if change := d.controller.Load.BeforeChange; change != nil {
-		measured = secondsOf(change.AgeMilliseconds)
+	measured := max(d.pool.ended.Span, d.reconciles.longest.Age)
+	if d.evidence.Before != nil {
+		measured = d.evidence.Before.Age
 	}
-	return measured >= max(shortestSpan, fewestMeans*work.Mean)
-}
-
-// edit is a change of one setting. An empty value is none.
-type edit struct {
-	setting  v1alpha1.Setting
-	from, to string
-}
-
-// edits returns what the last change did to the controller's own limits.
-func (d *Diagnosis) edits() []edit {
-	var edits []edit
-	for _, value := range valuesInForce(d.controller.Load.BeforeChange.Limits.Limits) {
-		edits = append(edits, edit{setting: value.Setting, from: value.Text})
-	}
-	for _, value := range valuesInForce(d.controller.Limits.Limits) {
-		if i := slices.IndexFunc(edits, func(e edit) bool { return e.setting == value.Setting }); i >= 0 {
-			edits[i].to = value.Text
-		} else {
-			edits = append(edits, edit{setting: value.Setting, to: value.Text})
-		}
-	}
-	return slices.DeleteFunc(edits, func(e edit) bool { return e.from == e.to })
-}
-
-// valuesInForce leaves out the maxConcurrentReconciles that a report gives beside autoConcurrency.
-func valuesInForce(limits v1alpha1.Limits) []policy.Value {
-	if limits.AutoConcurrency != nil {
-		limits.MaxConcurrentReconciles = nil
-	}
-	return policy.Values(&limits)
-}
-
-func (e edit) String() string {
-	switch {
-	case e.from == "":
-		return fmt.Sprintf("%s was set (%s)", e.setting, e.to)
-	case e.to == "":
-		return fmt.Sprintf("%s was removed", e.setting)
-	default:
-		return fmt.Sprintf("%s went from %s to %s", e.setting, e.from, e.to)
-	}
-}
-
-// resized returns the factor by which the last change multiplied the work that runs at once. It is
-// 1 if other settings changed too, since the effect may then be theirs.
-func (d *Diagnosis) resized() float64 {
-	s := &d.slots
-	if s.runningBefore == 0 || s.running == 0 || slices.ContainsFunc(d.edits(), func(e edit) bool { return e.setting != s.setting }) {
-		return 1
-	}
-	return float64(s.running) / float64(s.runningBefore)
+	return measured >= max(shortestSpan, fewestMeans*d.pool.ended.Mean)
 }

@@ -11,10 +11,12 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-// Figures are a controller's recent work as rates, and its oldest keys. They are all absent for an
-// idle controller, and for one whose version of Sluice does not measure them.
+// Figures are a report's recent work as rates, and its oldest keys, as the commands print them. They
+// are all absent for an idle controller.
 type Figures struct {
 	Reconciles     Work     `json:"recentReconciles,omitzero"`
+	Retries        Work     `json:"recentRetries,omitzero"`
+	NotReady       Work     `json:"recentNotReady,omitzero"`
 	Async          Work     `json:"recentAsync,omitzero"`
 	API            Requests `json:"recentAPIRequests,omitzero"`
 	Hung           int32    `json:"hung,omitempty"`
@@ -48,11 +50,13 @@ func FiguresOf(load *v1alpha1.Load) Figures {
 	requests := load.Recent.APIRequests
 	return Figures{
 		Reconciles:     workOf(load.Recent.Reconciles),
+		Retries:        workOf(load.Recent.Retries),
+		NotReady:       workOf(load.Recent.NotReady),
 		Async:          workOf(load.Recent.Async),
-		API:            Requests{rateOf(requests.Count, requests.SpanMilliseconds), secondsOf(requests.WaitedMilliseconds) / Seconds(max(requests.Count, 1))},
+		API:            Requests{rateOf(requests.Count, requests.SpanMilliseconds), SecondsOf(requests.WaitedMilliseconds) / Seconds(max(requests.Count, 1))},
 		Hung:           load.Hung,
-		LongestWaiting: Key{load.LongestWaiting.Key, secondsOf(load.LongestWaiting.AgeMilliseconds)},
-		LongestRunning: Key{load.LongestRunning.Key, secondsOf(load.LongestRunning.AgeMilliseconds)},
+		LongestWaiting: Key{load.LongestWaiting.Key, SecondsOf(load.LongestWaiting.AgeMilliseconds)},
+		LongestRunning: Key{load.LongestRunning.Key, SecondsOf(load.LongestRunning.AgeMilliseconds)},
 	}
 }
 
@@ -70,6 +74,8 @@ func (f *Figures) Rows() [][]string {
 		}
 	}
 	add(f.Reconciles != Work{}, "Reconciles:", f.Reconciles)
+	add(f.Retries != Work{}, "Of these, retries:", f.Retries)
+	add(f.NotReady != Work{}, "Of these, not ready:", f.NotReady)
 	add(f.Async != Work{}, "Async calls:", f.Async)
 	add(f.API != Requests{}, "API requests:", f.API)
 	add(f.LongestWaiting != Key{}, "Longest waiting:", f.LongestWaiting)
@@ -81,8 +87,8 @@ func workOf(totals v1alpha1.WorkTotals) Work {
 	return Work{
 		Done:   rateOf(totals.Succeeded, totals.SpanMilliseconds),
 		Errors: rateOf(totals.Failed, totals.SpanMilliseconds),
-		Mean:   secondsOf(totals.MeanMilliseconds),
-		Span:   secondsOf(totals.SpanMilliseconds),
+		Mean:   SecondsOf(totals.MeanMilliseconds),
+		Span:   SecondsOf(totals.SpanMilliseconds),
 	}
 }
 
@@ -95,6 +101,9 @@ func (r Requests) String() string {
 }
 
 func (k Key) String() string {
+	if k.Key == "" {
+		return "for " + k.Age.String()
+	}
 	return fmt.Sprintf("%s, for %s", k.Key, k.Age)
 }
 
@@ -104,7 +113,7 @@ type Rate float64
 // rateOf takes the span as a second at least. One reconcile in the millisecond after a change of
 // limits is not a thousand a second.
 func rateOf(count int32, span v1alpha1.Milliseconds) Rate {
-	return Rate(count) / Rate(max(secondsOf(span), 1))
+	return Rate(count) / Rate(max(SecondsOf(span), 1))
 }
 
 // String keeps two digits, or all those before the point.
@@ -118,7 +127,8 @@ func (r Rate) String() string {
 // Seconds is a length of time.
 type Seconds float64
 
-func secondsOf(ms v1alpha1.Milliseconds) Seconds {
+// SecondsOf converts a time in a report.
+func SecondsOf(ms v1alpha1.Milliseconds) Seconds {
 	return Seconds(ms) / 1000
 }
 

@@ -80,7 +80,7 @@ func checkOperator(ctx context.Context, c *cluster.Client, s *cluster.State, nam
 		return finding{check, failed, "not found in " + namespace + ", and a Cluster budget needs it", cluster.InstallFix}
 	case err != nil && !installed:
 		return finding{check, warned, "not found in " + namespace + ": limits hold, but policies get no status", cluster.InstallFix}
-	case holder == "" || s.Now.Sub(cluster.ValueOf(lease.Spec.RenewTime).Time) > term+leaseSlack:
+	case holder == "" || s.ServerNow.Sub(cluster.ValueOf(lease.Spec.RenewTime).Time) > term+leaseSlack:
 		return finding{Check: check, Verdict: failed, Detail: "no replica leads in " + namespace + cost}
 	}
 	return finding{Check: check, Verdict: passed, Detail: holder + " leads"}

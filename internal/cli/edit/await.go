@@ -29,7 +29,7 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 		if err != nil {
 			return false, err
 		}
-		now := cluster.NewState(policies, all, a.Clock.Now())
+		now := cluster.NewState(policies, all, a.Clock.Now(), s.Cluster.ServerNow())
 		if pending, err = p.progress(now, s.Target); err != nil || pending != "" {
 			return false, err
 		}

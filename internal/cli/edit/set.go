@@ -111,6 +111,7 @@ func (o *setOptions) planLimits(s *plugin.Selection) (*plan, error) {
 	}
 	o.warnOfTighterBudgets(s, p)
 	compareAPIRates(s, p, o.limits.APIRateLimit)
+	warnOfShortRequeues(s, p, o.limits.Polling)
 	return p, nil
 }
 

@@ -23,8 +23,8 @@ import (
 // Command returns kubectl sluice top.
 func Command(a *plugin.App) *cobra.Command {
 	var (
-		sel   plugin.Selector
-		watch bool
+		sel                plugin.Selector
+		watch, byNamespace bool
 	)
 	command := &cobra.Command{
 		Use:   "top [KIND]",
@@ -32,24 +32,32 @@ func Command(a *plugin.App) *cobra.Command {
 		Long:  "Show each governed controller, those with the most waiting keys first.\n\n" + plugin.KindHelp,
 		Args:  plugin.AtMost(1),
 		RunE: func(command *cobra.Command, args []string) error {
+			show := printTop
+			if byNamespace {
+				show = printNamespaces
+			}
 			s, err := a.SelectTarget(command.Context(), args, sel)
 			switch {
 			case err != nil:
 				return err
 			case watch:
-				return watchTop(command.Context(), a, s)
+				return watchTop(command.Context(), a, s, show)
 			case s.Target != cluster.Everything && len(s.Controllers(s.Target)) == 0:
 				return s.NoController()
 			}
-			return printTop(a, s.State, s.Target)
+			return show(a, s.State, s.Target)
 		},
 	}
 	a.AddSelector(command, &sel)
 	command.Flags().BoolVarP(&watch, "watch", "w", false, "Show it again whenever a report changes")
+	command.Flags().BoolVar(&byNamespace, "by-namespace", false, "Show the namespaces whose objects hold the most workers and waiting keys")
 	return command
 }
 
-func watchTop(ctx context.Context, a *plugin.App, s *plugin.Selection) error {
+// view prints the controllers that a target selects.
+type view func(*plugin.App, *cluster.State, v1alpha1.Target) error
+
+func watchTop(ctx context.Context, a *plugin.App, s *plugin.Selection, show view) error {
 	var separator string
 	switch {
 	case a.Out.Format == output.FormatYAML:
@@ -65,8 +73,8 @@ func watchTop(ctx context.Context, a *plugin.App, s *plugin.Selection) error {
 	err := s.Cluster.WatchReports(ctx, func(all []*reports.Stored) (bool, error) {
 		a.Out.Write(before)
 		before = separator
-		s.SetReports(all, a.Clock.Now())
-		return false, cmp.Or(printTop(a, s.State, s.Target), a.Out.Err)
+		s.SetReports(all, a.Clock.Now(), s.Cluster.ServerNow())
+		return false, cmp.Or(show(a, s.State, s.Target), a.Out.Err)
 	})
 	if ctx.Err() != nil {
 		return nil // An interrupt is how a watch ends.
@@ -98,6 +106,11 @@ func printTop(a *plugin.App, s *cluster.State, target v1alpha1.Target) error {
 		a.Out.Table(budgetTable(result.Budgets))
 	}
 	err := a.Out.Document(result)
+	for _, g := range shown {
+		if note := g.Diagnosis().UnreachedNote(); note != "" {
+			a.Out.Warn("%s: %s", g, note)
+		}
+	}
 	for _, p := range s.ProcessProblems() {
 		a.Out.Warn("%s", p)
 	}
