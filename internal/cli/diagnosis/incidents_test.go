@@ -145,7 +145,7 @@ func TestWhatIsUnknownIsNotClaimed(t *testing.T) {
 	d := diagnosis.Of(evidence)
 	g.Expect(d.LimitedBy()).To(Equal("workers"))
 	g.Expect(*d.Advise()).To(And(
-		HaveField("Workers", BeEquivalentTo(15)),
+		HaveField("Workers", BeEquivalentTo(18)),
 		HaveField("Changes", BeEmpty()),
 		HaveField("Diagnosis", Not(ContainSubstring("They succeed"))),
 		HaveField("Fix", And(ContainSubstring("look for errors"), ContainSubstring("client-side throttling"))),
@@ -153,7 +153,7 @@ func TestWhatIsUnknownIsNotClaimed(t *testing.T) {
 
 	evidence.Reconciles.Errors = ptr.To[diagnosis.Rate](0)
 	evidence.API = &diagnosis.APIUse{Rate: 10}
-	g.Expect(diagnosis.Of(evidence).Advise().Fix).To(HavePrefix("Give it 15 workers"))
+	g.Expect(diagnosis.Of(evidence).Advise().Fix).To(HavePrefix("Give it 18 workers"))
 
 	evidence.Reconciles.Limit = 20
 	g.Expect(diagnosis.Of(evidence).LimitedBy()).To(Equal("unknown"), "most workers were idle")

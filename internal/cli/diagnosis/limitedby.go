@@ -60,10 +60,7 @@ func (d *Diagnosis) causeInWords() string {
 	case NotReady:
 		return "objects not ready"
 	case ClientQPS:
-		if d.evidence.Settings == nil {
-			return "API client's QPS"
-		}
-		return "API client's QPS (code)"
+		return d.withSource("API client's QPS")
 	case APIRateLimit:
 		return d.withSource(v1alpha1.SettingAPIRateLimit)
 	case Ceiling:
@@ -88,7 +85,11 @@ func (d *Diagnosis) reasonInWords() string {
 	return string(d.most.Reason)
 }
 
+// withSource adds where a limit comes from, if that is known.
 func (d *Diagnosis) withSource(setting v1alpha1.Setting) string {
+	if d.evidence.Settings == nil {
+		return string(setting)
+	}
 	return fmt.Sprintf("%s (%s)", setting, SourceName(SourceOf(d.settings.Sources, setting)))
 }
 

@@ -11,9 +11,10 @@ import (
 const (
 	// headroom is added to a limit that is worked out from what is needed now.
 	headroom = 1.25
-	// slowClearing is how long a backlog may take where there is no hurry: its keys come round again
-	// anyway, or the new limit would outlast it.
+	// slowClearing is how long a backlog may take if its keys come round again anyway.
 	slowClearing Seconds = 60
+	// lastingClearing is how long it may take where the new limit is a flag, which will outlast it.
+	lastingClearing Seconds = 30
 	// A limit under manyWorkers is raised fourfold at most, and any other is doubled.
 	manyWorkers = 32
 	// mostWorkers is the greatest concurrency that a policy may have.
@@ -36,7 +37,7 @@ func (d *Diagnosis) need() need {
 	var n need
 	clearIn := behindAfter
 	if e.Settings == nil {
-		clearIn = slowClearing
+		clearIn = lastingClearing
 	}
 	// The rest is known of reconciles alone.
 	if !p.isAsync() {

@@ -80,7 +80,12 @@ func describeNeed(n need, p *pool) string {
 	if steady == 0 || (n.polling > float64(manyWorkers) && steady > 4*p.limit) {
 		return ""
 	}
-	return fmt.Sprintf(" The work that keeps arriving needs about %d, apart from the backlog.", steady)
+	// A key that waits cannot arrive again, so only requeues give the whole need.
+	bound := "at least"
+	if n.polling > n.arriving {
+		bound = "about"
+	}
+	return fmt.Sprintf(" The work that keeps arriving needs %s %d, apart from the backlog.", bound, steady)
 }
 
 // adviseOnLastStep returns nil unless the last change showed that more at once do not help.
@@ -152,8 +157,8 @@ func (d *Diagnosis) checksFirst() string {
 		checks += "Whether they fail is unknown, so look for errors in the operator's log first. "
 	}
 	if d.evidence.API == nil {
-		checks += `Whether they wait for the API client's QPS is unknown: if the log has "Waited before sending request" ` +
-			`or "client-side throttling", raise that QPS instead. `
+		checks += `Whether they wait for the API client's QPS is unknown: if it sends about that many requests a second, ` +
+			`or its log has "client-side throttling", raise that QPS instead. `
 	}
 	return checks
 }
