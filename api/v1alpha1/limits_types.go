@@ -15,7 +15,7 @@ type Limits struct {
 	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
 	MaxConcurrentReconciles *int32 `json:"maxConcurrentReconciles,omitempty"`
 
-	// autoConcurrency looks for the smallest concurrency that gives the most successful reconciles,
+	// autoConcurrency looks for the concurrency that gives the most successful reconciles,
 	// and follows it as it moves. It and maxConcurrentReconciles are one setting for precedence: the
 	// strongest policy that sets either decides.
 	// +optional

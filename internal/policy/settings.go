@@ -14,6 +14,8 @@ type Setting struct {
 	Name v1alpha1.Setting
 	// Help describes the setting's flag in the plugin. A setting without it has no flag.
 	Help string
+	// Example is a value other than the default, as the flag takes it. Tests of every setting use it.
+	Example string
 	// ForObjects is true if a policy with target.objects may set it.
 	ForObjects bool
 

@@ -34,30 +34,30 @@ func TestEveryFieldOfLimitsHasARow(t *testing.T) {
 	NewWithT(t).Expect(rows).To(Equal(pathsOf("", reflect.TypeFor[v1alpha1.Limits]())))
 }
 
-// written gives each setting as a flag has it, and as a policy does.
-var written = map[v1alpha1.Setting]struct{ flag, spec, spelled string }{
-	"paused":                  {"true", "paused: true", "true"},
-	"maxConcurrentReconciles": {"8", "maxConcurrentReconciles: 8", "8"},
-	"autoConcurrency":         {"4,64", "autoConcurrency: {min: 4, max: 64}", "4 to 64"},
-	"maxInFlightAsync":        {"9", "maxInFlightAsync: 9", "9"},
-	"reconcileTimeout":        {"2m", "reconcileTimeout: 2m", "2m"},
-	"async.timeout":           {"1h", "async: {timeout: 1h}", "1h"},
-	"async.whenFull":          {"park", "async: {whenFull: Park}", "Park"},
-	"backoff.baseDelay":       {"500ms", "backoff: {baseDelay: 500ms}", "500ms"},
-	"backoff.maxDelay":        {"1m", "backoff: {maxDelay: 1m}", "1m"},
-	"backoff.jitterPercent":   {"7", "backoff: {jitterPercent: 7}", "7"},
-	"backoff.quietRetries":    {"0", "backoff: {quietRetries: 0}", "0"},
-	"backoff.quietConflicts":  {"false", "backoff: {quietConflicts: false}", "false"},
-	"backoff.interruptedBy":   {"SpecChange", "backoff: {interruptedBy: SpecChange}", "SpecChange"},
-	"backoff.retryRate":       {"10,100", "backoff: {retryRate: {count: 10, burst: 100}}", "10 per 1s, burst 100"},
-	"backoff.maxRetryAfter":   {"10m", "backoff: {maxRetryAfter: 10m}", "10m"},
-	"debounce":                {"1s,2s", "debounce: {quietPeriod: 1s, maxWait: 2s}", "1s, at most 2s"},
-	"minInterval":             {"3s", "minInterval: 3s", "3s"},
-	"polling":                 {"5m,10%,30s", "polling: {interval: 5m, jitterPercent: 10, threshold: 30s}", "on, every 5m, jitter 10%, threshold 30s"},
-	"rateLimit":               {"30/m", "rateLimit: {count: 30, per: 1m}", "30 per 1m"},
-	"apiRateLimit":            {"25", "apiRateLimit: {count: 25}", "25 per 1s"},
-	"adaptive":                {"2", "adaptive: {minConcurrency: 2}", "on, at least 2"},
-	"tenancy":                 {"label=team", "tenancy: {by: Label, label: team}", "by Label team"},
+// written gives each setting's Example as a policy has it, and as the plugin prints it.
+var written = map[v1alpha1.Setting]struct{ spec, spelled string }{
+	"paused":                  {"paused: true", "true"},
+	"maxConcurrentReconciles": {"maxConcurrentReconciles: 8", "8"},
+	"autoConcurrency":         {"autoConcurrency: {min: 4, max: 64}", "4 to 64"},
+	"maxInFlightAsync":        {"maxInFlightAsync: 9", "9"},
+	"reconcileTimeout":        {"reconcileTimeout: 2m", "2m"},
+	"async.timeout":           {"async: {timeout: 1h}", "1h"},
+	"async.whenFull":          {"async: {whenFull: HoldQueue}", "HoldQueue"},
+	"backoff.baseDelay":       {"backoff: {baseDelay: 500ms}", "500ms"},
+	"backoff.maxDelay":        {"backoff: {maxDelay: 1m}", "1m"},
+	"backoff.jitterPercent":   {"backoff: {jitterPercent: 7}", "7"},
+	"backoff.quietRetries":    {"backoff: {quietRetries: 0}", "0"},
+	"backoff.quietConflicts":  {"backoff: {quietConflicts: true}", "true"},
+	"backoff.interruptedBy":   {"backoff: {interruptedBy: SpecChange}", "SpecChange"},
+	"backoff.retryRate":       {"backoff: {retryRate: {count: 10, burst: 100}}", "10 per 1s, burst 100"},
+	"backoff.maxRetryAfter":   {"backoff: {maxRetryAfter: 10m}", "10m"},
+	"debounce":                {"debounce: {quietPeriod: 1s, maxWait: 2s}", "1s, at most 2s"},
+	"minInterval":             {"minInterval: 3s", "3s"},
+	"polling":                 {"polling: {interval: 5m, jitterPercent: 10, threshold: 30s}", "on, every 5m, jitter 10%, threshold 30s"},
+	"rateLimit":               {"rateLimit: {count: 30, per: 1m}", "30 per 1m"},
+	"apiRateLimit":            {"apiRateLimit: {count: 25}", "25 per 1s"},
+	"adaptive":                {"adaptive: {minConcurrency: 2}", "on, at least 2"},
+	"tenancy":                 {"tenancy: {by: Label, label: team}", "by Label team"},
 }
 
 func TestEachRowReadsSpellsAndResolvesItsOwnField(t *testing.T) {
@@ -66,7 +66,7 @@ func TestEachRowReadsSpellsAndResolvesItsOwnField(t *testing.T) {
 		g.Expect(example).NotTo(BeZero(), "add %s to this test", setting.Name)
 		p := parse("p", `target: {group: "*", kind: "*"}, `+example.spec)
 		var parsed v1alpha1.Limits
-		g.Expect(setting.Parse(&parsed, example.flag)).To(Succeed())
+		g.Expect(setting.Parse(&parsed, setting.Example)).To(Succeed())
 		g.Expect(parsed).To(Equal(p.Spec.Limits))
 		g.Expect(policy.Values(&p.Spec.Limits)).To(ConsistOf(policy.Value{Setting: setting.Name, Text: example.spelled}))
 		g.Expect(resolve(&policy.Controller{}, p).Limits).To(Equal(p.Spec.Limits))
@@ -85,7 +85,7 @@ func TestLimitsKeepTheirSeries(t *testing.T) {
 	g := NewWithT(t)
 	var all v1alpha1.Limits
 	for _, setting := range policy.Settings {
-		g.Expect(setting.Parse(&all, written[setting.Name].flag)).To(Succeed())
+		g.Expect(setting.Parse(&all, setting.Example)).To(Succeed())
 	}
 	g.Expect(gaugesOf(all)).To(Equal(map[string]float64{
 		"max_concurrent_reconciles": 8, "auto_concurrency_min": 4, "auto_concurrency_max": 64, "max_in_flight_async": 9,

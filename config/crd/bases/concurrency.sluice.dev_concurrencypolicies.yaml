@@ -191,7 +191,7 @@ spec:
                   rule: has(self.timeout) || has(self.whenFull)
               autoConcurrency:
                 description: |-
-                  autoConcurrency looks for the smallest concurrency that gives the most successful reconciles,
+                  autoConcurrency looks for the concurrency that gives the most successful reconciles,
                   and follows it as it moves. It and maxConcurrentReconciles are one setting for precedence: the
                   strongest policy that sets either decides.
                 properties:
@@ -872,29 +872,29 @@ spec:
                   enum:
                   - paused
                   - maxConcurrentReconciles
+                  - autoConcurrency
                   - maxInFlightAsync
-                  - async
+                  - reconcileTimeout
                   - async.timeout
                   - async.whenFull
-                  - backoff
                   - backoff.baseDelay
                   - backoff.maxDelay
                   - backoff.jitterPercent
                   - backoff.quietRetries
                   - backoff.quietConflicts
                   - backoff.interruptedBy
+                  - backoff.retryRate
+                  - backoff.maxRetryAfter
                   - debounce
                   - minInterval
+                  - polling
                   - rateLimit
                   - apiRateLimit
                   - adaptive
                   - tenancy
                   - budget
-                  - autoConcurrency
-                  - reconcileTimeout
-                  - polling
-                  - backoff.retryRate
-                  - backoff.maxRetryAfter
+                  - async
+                  - backoff
                   maxLength: 64
                   type: string
                 maxItems: 32
@@ -906,36 +906,36 @@ spec:
             x-kubernetes-validations:
             - message: 'the policy sets nothing; add a setting, such as maxConcurrentReconciles:
                 8'
-              rule: has(self.paused) || has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync)
-                || has(self.debounce) || has(self.minInterval) || has(self.rateLimit)
-                || has(self.apiRateLimit) || has(self.adaptive) || has(self.tenancy)
-                || has(self.autoConcurrency) || has(self.reconcileTimeout) || has(self.polling)
-                || has(self.budget) || has(self.async) || has(self.backoff) || (has(self.unset)
-                && size(self.unset) > 0)
+              rule: has(self.paused) || has(self.maxConcurrentReconciles) || has(self.autoConcurrency)
+                || has(self.maxInFlightAsync) || has(self.reconcileTimeout) || has(self.async)
+                || has(self.backoff) || has(self.debounce) || has(self.minInterval)
+                || has(self.polling) || has(self.rateLimit) || has(self.apiRateLimit)
+                || has(self.adaptive) || has(self.tenancy) || has(self.budget) ||
+                (has(self.unset) && size(self.unset) > 0)
             - fieldPath: .unset
               message: a setting is both set and unset; remove it from one of the
                 two places
               rule: '!has(self.unset) || !self.unset.exists(s, (s == ''paused'' &&
                 has(self.paused)) || (s == ''maxConcurrentReconciles'' && has(self.maxConcurrentReconciles))
-                || (s == ''maxInFlightAsync'' && has(self.maxInFlightAsync)) || (s
-                == ''debounce'' && has(self.debounce)) || (s == ''minInterval'' &&
-                has(self.minInterval)) || (s == ''rateLimit'' && has(self.rateLimit))
-                || (s == ''apiRateLimit'' && has(self.apiRateLimit)) || (s == ''adaptive''
-                && has(self.adaptive)) || (s == ''tenancy'' && has(self.tenancy))
-                || (s == ''budget'' && has(self.budget)) || (s == ''async.timeout''
-                && has(self.async) && has(self.async.timeout)) || (s == ''async.whenFull''
-                && has(self.async) && has(self.async.whenFull)) || (s == ''backoff.baseDelay''
-                && has(self.backoff) && has(self.backoff.baseDelay)) || (s == ''backoff.maxDelay''
-                && has(self.backoff) && has(self.backoff.maxDelay)) || (s == ''backoff.jitterPercent''
+                || (s == ''autoConcurrency'' && has(self.autoConcurrency)) || (s ==
+                ''maxInFlightAsync'' && has(self.maxInFlightAsync)) || (s == ''reconcileTimeout''
+                && has(self.reconcileTimeout)) || (s == ''async.timeout'' && has(self.async)
+                && has(self.async.timeout)) || (s == ''async.whenFull'' && has(self.async)
+                && has(self.async.whenFull)) || (s == ''backoff.baseDelay'' && has(self.backoff)
+                && has(self.backoff.baseDelay)) || (s == ''backoff.maxDelay'' && has(self.backoff)
+                && has(self.backoff.maxDelay)) || (s == ''backoff.jitterPercent''
                 && has(self.backoff) && has(self.backoff.jitterPercent)) || (s ==
                 ''backoff.quietRetries'' && has(self.backoff) && has(self.backoff.quietRetries))
                 || (s == ''backoff.quietConflicts'' && has(self.backoff) && has(self.backoff.quietConflicts))
                 || (s == ''backoff.interruptedBy'' && has(self.backoff) && has(self.backoff.interruptedBy))
-                || (s == ''autoConcurrency'' && has(self.autoConcurrency)) || (s ==
-                ''reconcileTimeout'' && has(self.reconcileTimeout)) || (s == ''polling''
-                && has(self.polling)) || (s == ''backoff.retryRate'' && has(self.backoff)
-                && has(self.backoff.retryRate)) || (s == ''backoff.maxRetryAfter''
-                && has(self.backoff) && has(self.backoff.maxRetryAfter)))'
+                || (s == ''backoff.retryRate'' && has(self.backoff) && has(self.backoff.retryRate))
+                || (s == ''backoff.maxRetryAfter'' && has(self.backoff) && has(self.backoff.maxRetryAfter))
+                || (s == ''debounce'' && has(self.debounce)) || (s == ''minInterval''
+                && has(self.minInterval)) || (s == ''polling'' && has(self.polling))
+                || (s == ''rateLimit'' && has(self.rateLimit)) || (s == ''apiRateLimit''
+                && has(self.apiRateLimit)) || (s == ''adaptive'' && has(self.adaptive))
+                || (s == ''tenancy'' && has(self.tenancy)) || (s == ''budget'' &&
+                has(self.budget)))'
             - fieldPath: .adaptive.minConcurrency
               message: minConcurrency is over this policy's maxConcurrentReconciles
                 or maxInFlightAsync; lower it, or raise the limit

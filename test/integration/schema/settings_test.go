@@ -53,7 +53,7 @@ func expectWithObjects(ctx SpecContext, object *unstructured.Unstructured, allow
 	Expect(try(ctx, object)).To(answer)
 }
 
-// The CEL rules and the enum of unset each list the settings by hand.
+// hack/settings writes these lists into the CEL rules and the enum of unset.
 var _ = Describe("The schema's lists of settings", func() {
 	for _, setting := range policy.Settings {
 		It("have "+string(setting.Name), func(ctx SpecContext) {
