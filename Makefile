@@ -128,6 +128,7 @@ lint: bin/test.work ## Run go vet and golangci-lint.
 
 .PHONY: generate
 generate: bin/controller-gen bin/kustomize bin/test.work ## Write the generated code and manifests.
+	$(LIKE_IMAGE) go run ./hack/settings
 	bin/controller-gen object crd paths=./api/... output:crd:artifacts:config=config/crd/bases
 	cd examples/buckets && ../../bin/controller-gen object crd rbac:roleName=manager-role paths=./... output:crd:artifacts:config=config/crd/bases
 	bin/controller-gen rbac:roleName=sluice-manager paths=./controllers paths=./internal/operator/... output:rbac:artifacts:config=config/rbac

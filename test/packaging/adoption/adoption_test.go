@@ -66,15 +66,28 @@ func (p project) libraryVersions() []string {
 		"github.com/onsi/ginkgo/v2", "github.com/onsi/gomega"))
 }
 
-func TestAFreshProjectAdoptsSluiceWithOneLineAnImportAndTwoMarkers(t *testing.T) {
-	p := project{WithT: NewWithT(t), t: t, dir: t.TempDir()}
+// scaffold makes a kubebuilder project with one controller.
+func scaffold(t *testing.T) project {
+	p := project{WithT: NewWithT(t), t: t, dir: filepath.Join(t.TempDir(), "guestbook")}
+	p.Expect(os.Mkdir(p.dir, 0o700)).To(Succeed())
 	var err error
 	p.assets, err = controlplane.Assets()
 	p.Expect(err).NotTo(HaveOccurred())
-	kubebuilder, controllerGen := controlplane.Path("bin", "kubebuilder"), controlplane.Path("bin", "controller-gen")
-
+	kubebuilder := controlplane.Path("bin", "kubebuilder")
 	p.run(kubebuilder, "init", "--domain=example.com", "--repo=example.com/guestbook", "--project-name=guestbook")
 	p.run(kubebuilder, "create", "api", "--group=web", "--version=v1", "--kind=Guestbook", "--resource", "--controller", "--make=false")
+	return p
+}
+
+// generate does what the project's make generate and make manifests do, with a tool that is already here.
+func (p project) generate() {
+	p.t.Helper()
+	p.run(controlplane.Path("bin", "controller-gen"), "object", "crd", "rbac:roleName=manager-role",
+		"paths=./api/...", "paths=./internal/...", "output:crd:artifacts:config=config/crd/bases")
+}
+
+func TestAFreshProjectAdoptsSluiceWithOneLineAnImportAndTwoMarkers(t *testing.T) {
+	p := scaffold(t)
 	scaffolded := p.libraryVersions()
 
 	p.replace(mainFile, "ctrl.NewManager", "sluice.NewManager")
@@ -86,9 +99,7 @@ func TestAFreshProjectAdoptsSluiceWithOneLineAnImportAndTwoMarkers(t *testing.T)
 	p.run("go", "mod", "tidy")
 	p.Expect(p.libraryVersions()).To(Equal(scaffolded))
 
-	// What the project's make test does, with tools that are already here.
-	p.run(controllerGen, "object", "crd", "rbac:roleName=manager-role", "paths=./api/...", "paths=./internal/...",
-		"output:crd:artifacts:config=config/crd/bases")
+	p.generate()
 	var role rbacv1.ClusterRole
 	p.Expect(yaml.Unmarshal([]byte(p.read("config/rbac/role.yaml")), &role)).To(Succeed())
 	p.Expect(role.Rules).To(ContainElements(
