@@ -41,6 +41,10 @@ certManager:
   # Take the webhook's certificate from cert-manager. Otherwise the operator makes its own.
   enabled: false
 
+teamSwitches:
+  # Let those who cannot create policies change only paused and expiresAt. It needs Kubernetes 1.30.
+  enabled: false
+
 # These two need the CRDs of the Prometheus Operator. Give them the labels that your Prometheus selects.
 serviceMonitor:
   # Scrape the Sluice operator. Governed operators serve their own metrics, and need a monitor of their own.

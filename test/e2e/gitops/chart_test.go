@@ -129,7 +129,7 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("renders the same without the values that an earlier chart lacked, as under --reuse-values", func(ctx context.Context) {
-		const absent = "--set=hostNetwork=null,webhook=null,metrics=null,health=null,serviceMonitor=null,prometheusRule=null"
+		const absent = "--set=hostNetwork=null,webhook=null,metrics=null,health=null,serviceMonitor=null,prometheusRule=null,teamSwitches=null"
 		Expect(render(ctx, "sluice-system", absent)).To(Equal(render(ctx, "sluice-system")))
 	})
 
@@ -159,6 +159,18 @@ var _ = Describe("The chart", Ordered, ContinueOnFailure, func() {
 		rendered := objects(render(ctx, "sluice-system", "--set", "prometheusRule.enabled=true"))
 		rule := decode[struct{ Spec json.RawMessage }](rendered["PrometheusRule/sluice"])
 		Expect(os.ReadFile(controlplane.Path("config", "monitoring", "alerts.yaml"))).To(MatchYAML(string(rule.Spec)))
+	})
+
+	It("has the admission policy of config/teams if asked, from Kubernetes 1.30 on", func(ctx context.Context) {
+		const enable = "--set=teamSwitches.enabled=true"
+		rendered := objects(render(ctx, "sluice-system", enable, "--kube-version=1.30.0-gke.1"))
+		built := objects(kubectl(ctx, "kustomize", controlplane.Path("config", "teams")))
+		Expect(built).To(HaveLen(2))
+		for key, document := range built {
+			Expect(rendered[key]).To(MatchYAML(document), "%s differs: run make generate", key)
+		}
+		message, _ := helm(ctx, "template", "sluice", chart, enable, "--kube-version=1.29.9").CombinedOutput()
+		Expect(string(message)).To(ContainSubstring("needs Kubernetes 1.30"))
 	})
 
 	It("passes helm lint, and takes a cloud's build of the oldest supported Kubernetes", func(ctx context.Context) {
