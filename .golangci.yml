@@ -38,6 +38,7 @@ linters:
           files: ["**/internal/limiter/*.go", "!$test"]
           allow:
             - $gostd
+            - github.com/go-logr/logr
             - k8s.io/client-go/util/workqueue
             - golang.org/x/time/rate
             - github.com/sluice/sluice/internal/limiter/

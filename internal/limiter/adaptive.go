@@ -136,19 +136,15 @@ func (q *Queue[K]) noteEnd(r slots.Resource, startedAt clock.Instant) {
 	}
 }
 
-func (q *Queue[K]) setExtraSlotAlarm() {
+// nextExtraSlotAt returns when a lowered limit next leaves room beside older work, or Never.
+func (q *Queue[K]) nextExtraSlotAt() clock.Instant {
 	next := clock.Never
 	for r := range q.adaptive {
-		if at := q.adaptive[r].extraSlotAt(); at > q.scheduler.now && !q.shutDown {
+		if at := q.adaptive[r].extraSlotAt(); at > q.scheduler.now {
 			next = min(next, at)
 		}
 	}
-	q.extraSlotAlarm.set(q.scheduler, next)
-}
-
-func (q *Queue[K]) offerExtraSlot() {
-	q.setCapacity()
-	q.offerWorkers()
+	return next
 }
 
 // throttle acts on a failure of work that still counts as running.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // service is a simulated cloud service that refuses calls above its capacity. A call takes 50 to
@@ -92,7 +93,7 @@ func TestAdaptiveFindsAndFollowsAServicesCapacity(t *testing.T) {
 				t.Logf("throughput %d of the best fixed limit's %d; refusals %d beside the fixed 100's %d", succeeded, best, refused, fixedRefusals)
 				g.Expect(succeeded).To(BeNumerically(">=", best*8/10))
 				g.Expect(refused).To(BeNumerically("<=", fixedRefusals/10))
-				g.Expect(r.Load().Waiting[Adaptive]).To(BeNumerically(">", 0))
+				g.Expect(r.Load().Waiting[waits.Adaptive]).To(BeNumerically(">", 0))
 
 				s.measure(40, 15*second)
 				succeeded, _ = s.measure(40, 10*second)

@@ -3,6 +3,7 @@ package limiter
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 )
 
@@ -32,15 +33,22 @@ func (q *Queue[K]) AddRateLimited(key K) {
 // AddWithOpts queues keys. An add with neither a delay nor a backoff counts as an event.
 func (q *Queue[K]) AddWithOpts(options AddOpts, keys ...K) {
 	for _, key := range keys {
-		q.lockAndAdd(key, options)
+		var code backoff.CodeWait
+		if options.RateLimited {
+			code = q.lockAndPlanRetry(key).run()
+		}
+		if runs := q.lockAndAdd(key, options, code); !runs {
+			q.logWait(key)
+		}
 	}
 }
 
-func (q *Queue[K]) lockAndAdd(key K, options AddOpts) {
+// lockAndAdd reports whether the key runs.
+func (q *Queue[K]) lockAndAdd(key K, options AddOpts, code backoff.CodeWait) (runs bool) {
 	facts := q.inspectAndLock(key)
 	defer q.unlock()
 	if q.shutDown {
-		return
+		return false
 	}
 
 	e := q.entries.Get(key)
@@ -58,11 +66,14 @@ func (q *Queue[K]) lockAndAdd(key K, options AddOpts) {
 	q.prioritize(e, priority)
 
 	if options.RateLimited {
-		q.backOff(e, options.After)
+		q.backOff(e, code)
+		if options.After == 0 && q.limits.Backoff.End(e.retry()) > q.scheduler.now {
+			q.config.Observer.Delayed()
+		}
 	}
 	switch {
 	case options.After > 0 && e.worker != nil && options.After == e.worker.result.RequeueAfter:
-		q.noteRequeue(e, &e.worker.result)
+		q.noteRequeue(e)
 		q.config.Observer.Delayed()
 	case options.After > 0:
 		e.ensureTiming().schedule(q.scheduler.now.Add(options.After))
@@ -72,6 +83,7 @@ func (q *Queue[K]) lockAndAdd(key K, options AddOpts) {
 		q.noteEvent(e, facts.Revision)
 	}
 	q.place(e)
+	return e.worker != nil
 }
 
 // prioritize sends a key that is new, or whose priority rises, to the back of that priority.
@@ -86,8 +98,8 @@ func (q *Queue[K]) prioritize(e *entry[K], priority int) {
 		q.counts.addDepth(priority, 1)
 	}
 	e.priority = priority
-	if !e.item.Waits() || !e.hasNews() {
-		e.item.Ticket = q.nextTicket()
+	if !e.item.Waits() || !e.hasUndelivered() {
+		e.item.Sequence = q.nextSequence()
 	}
 }
 
@@ -104,7 +116,7 @@ func (q *Queue[K]) noteEvent(e *entry[K], revision uint32) {
 	}
 	if q.ranksAsPoll(e) {
 		// It goes behind the events that came before this one.
-		e.item.Ticket = q.nextTicket()
+		e.item.Sequence = q.nextSequence()
 	}
 	if q.limits.QuietPeriod == 0 || e.request > requestedLater {
 		e.request = requestedNow
@@ -114,67 +126,4 @@ func (q *Queue[K]) noteEvent(e *entry[K], revision uint32) {
 	if t.lastEvent = q.scheduler.now; t.firstEvent == 0 {
 		t.firstEvent = t.lastEvent
 	}
-}
-
-func (q *Queue[K]) backOff(e *entry[K], after time.Duration) {
-	retry, bounds, now := q.ensureRetry(e), q.limits.Backoff, q.scheduler.now
-	w := e.worker
-	if w == nil || !w.early || bounds.BaseDelay == 0 || retry.Failures == 0 {
-		retry.Failures++
-	}
-	if w != nil {
-		// The controller has recovered from the panic, if there was one.
-		w.result.Aborted = false
-	}
-
-	earlier := *retry
-	retry.Begin(now, q.codeDelay(e))
-	if after == 0 && bounds.End(retry) > now {
-		q.config.Observer.Delayed()
-	}
-	if earlier.Pending && bounds.End(&earlier) < bounds.End(retry) {
-		e.timing.schedule(bounds.End(&earlier))
-	}
-}
-
-// codeDelay asks the code's rate limiter even under a BaseDelay, so that its count is right when that goes.
-func (q *Queue[K]) codeDelay(e *entry[K]) time.Duration {
-	if e.async != nil && e.worker != nil && !e.worker.result.Failure.Conflict {
-		if delay, received := e.async.calls.DelayOfReceivedFailure(); received {
-			return delay
-		}
-	}
-	return q.config.RateLimiter.When(e.key)
-}
-
-// Forget resets a key's backoff, unless its reconcile has only been parked.
-func (q *Queue[K]) Forget(key K) {
-	if q.histories.Load() == 0 || q.lockAndResetBackoff(key) {
-		q.config.RateLimiter.Forget(key)
-	}
-}
-
-// lockAndResetBackoff reports whether the code's rate limiter is to forget the key as well.
-func (q *Queue[K]) lockAndResetBackoff(key K) bool {
-	// The bare mutex: this may run for every key, and needs neither the time nor a dispatch.
-	q.scheduler.mu.Lock()
-	defer q.scheduler.mu.Unlock()
-	e := q.entries.Get(key)
-	if e == nil {
-		return true
-	}
-	if e.async != nil && e.async.parking == refused {
-		return false
-	}
-	if e.inBackoff() {
-		// A retry that is still to come keeps its time.
-		e.timing.schedule(q.limits.Backoff.End(e.retry()))
-	}
-	q.dropRetry(e)
-	if e.async != nil && e.async.calls.Failing() {
-		// The code's limiter has one count for a key, and async failures still need it.
-		e.async.owesForget = true
-		return false
-	}
-	return true
 }

@@ -6,18 +6,20 @@ import (
 	"github.com/sluice/sluice/internal/limiter/clock"
 )
 
-// alarm calls ring, if it is not nil, under the scheduler's lock.
+// alarm is the one runtime timer of a scheduler and all its queues.
 type alarm struct {
-	ring  func()
 	timer *time.Timer
 	// at is zero while the timer is off.
 	at clock.Instant
 }
 
-// set makes sure that the alarm rings at the instant or before it, so ring must check what is due.
-// Never turns it off.
-func (a *alarm) set(s *Scheduler, at clock.Instant) {
-	switch {
+// setAlarm makes sure that the alarm rings no later than the next thing that is to be done.
+func (s *Scheduler) setAlarm() {
+	at := s.wakeUps.MinRank()
+	if !s.stopping {
+		at = min(at, s.slots.WakeAt())
+	}
+	switch a := &s.alarm; {
 	case at == clock.Never:
 		a.stop()
 	case a.at != 0 && a.at <= at:
@@ -26,13 +28,17 @@ func (a *alarm) set(s *Scheduler, at clock.Instant) {
 		a.timer.Reset(at.Sub(s.now))
 	default:
 		a.at = at
-		a.timer = time.AfterFunc(at.Sub(s.now), func() {
-			s.lock()
-			defer s.unlock()
-			if a.at = 0; a.ring != nil {
-				a.ring()
-			}
-		})
+		a.timer = time.AfterFunc(at.Sub(s.now), s.ring)
+	}
+}
+
+// ring is called without the lock.
+func (s *Scheduler) ring() {
+	s.lock()
+	defer s.unlock()
+	s.alarm.at = 0
+	for s.wakeUps.MinRank() <= s.now {
+		s.wakeUps.Min().wakeUp()
 	}
 }
 

@@ -10,14 +10,6 @@ type Auto struct {
 	Min, Max int
 }
 
-// tuner is a search that is under way.
-type tuner struct {
-	*autolimit.Tuner
-
-	// alarm rings when a limit under the code's value has run out of time.
-	alarm alarm
-}
-
 // configureAuto starts, bounds or ends the search. A new one starts from the limit that was in force.
 func (q *Queue[K]) configureAuto(inForce int) {
 	auto := q.limits.Auto
@@ -26,27 +18,26 @@ func (q *Queue[K]) configureAuto(inForce int) {
 	case auto == Auto{}:
 		q.tuner = nil
 	case q.tuner == nil:
-		q.tuner = &tuner{Tuner: autolimit.New(bounds, inForce)}
-		q.tuner.alarm.ring = q.expireLowerLimit
+		q.tuner = autolimit.New(bounds, inForce)
 	default:
 		q.tuner.SetBounds(bounds)
 	}
 }
 
 func (q *Queue[K]) expireLowerLimit() {
-	if q.tuner == nil || q.shutDown {
-		return
+	if q.tuner != nil {
+		q.tuner.Expire(q.scheduler.elapsed())
 	}
-	q.tuner.Expire(q.scheduler.elapsed())
-	q.setTunerAlarm()
-	q.setCapacity()
-	q.offerWorkers()
 }
 
-func (q *Queue[K]) setTunerAlarm() {
-	if deadline, set := q.tuner.Deadline(); set {
-		q.tuner.alarm.set(q.scheduler, clock.Start.Add(deadline))
+// lowerLimitExpiresAt returns when a limit under the code's value runs out of time, or Never.
+func (q *Queue[K]) lowerLimitExpiresAt() clock.Instant {
+	if q.tuner != nil {
+		if deadline, set := q.tuner.Deadline(); set {
+			return clock.Start.Add(deadline)
+		}
 	}
+	return clock.Never
 }
 
 // maxReconciles returns the cap before throttling lowers it.
@@ -70,8 +61,7 @@ func (q *Queue[K]) tune(e *entry[K]) {
 		Running:      q.workers.busy.Len(),
 		Waiting:      q.slots.WorkWaits(),
 	})
-	q.setTunerAlarm()
-	if changed {
+	if changed || q.lowerLimitExpiresAt() < q.capacityChangesAt {
 		q.setCapacity()
 	}
 }

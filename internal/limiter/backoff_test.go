@@ -9,6 +9,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/sluice/sluice/internal/limiter/backoff"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func backingOff(base, longest time.Duration) Limits {
@@ -27,7 +28,7 @@ func TestBackoffDoublesUpToMaxDelay(t *testing.T) {
 		r.Add("key")
 		pass(40 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1, 3, 7, 15, 25, 35)))
-		g.Expect(r.Load().Waiting[InBackoff]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.Backoff]).To(Equal(1))
 	})
 }
 
@@ -62,14 +63,14 @@ func TestALowerMaxDelayReachesAWaitingKeyWhichKeepsItsCount(t *testing.T) {
 	})
 }
 
-func TestRemovingTheBackoffRestoresTheCodesWithItsCount(t *testing.T) {
+func TestRemovingTheBackoffLeavesAKeyWhereTheCodeAloneWouldHaveIt(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		r := newRig(t, backingOff(second, second), fails, codeBackoff(second, time.Hour))
 		r.Add("key")
 		pass(3 * second)
 		r.set(Limits{})
-		pass(10 * second)
-		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1, 2, 3, 11)))
+		pass(20 * second)
+		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1, 2, 3, 7, 15)))
 	})
 }
 
@@ -78,7 +79,7 @@ func TestKeysThatAChangeMakesDueKeepTheirOrder(t *testing.T) {
 		limits := backingOff(time.Hour, time.Hour)
 		limits.MaxReconciles = 1
 		r := newRig(t, limits, fails)
-		r.addMany("key", 3*batchSize)
+		r.addMany("key", 3000)
 		pass(time.Minute)
 		first := r.order()
 		limits.Backoff = backoff.Bounds{BaseDelay: 30 * second, MaxDelay: time.Hour}
@@ -119,7 +120,7 @@ func TestRequeueAfterIsNotBackoff(t *testing.T) {
 		r.set(backingOff(ms, ms))
 		pass(time.Minute)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 60)))
-		g.Expect(r.Load().Waiting[Scheduled]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.Scheduled]).To(Equal(1))
 	})
 }
 
@@ -161,7 +162,7 @@ func TestUnderSpecChangeOnlyAnEditEndsAWait(t *testing.T) {
 		r := failsAndWritesStatus(t, &revision)
 		pass(70 * second)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 5, 15, 35, 65)))
-		g.Expect(r.Load().Waiting[SpecChange]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.SpecChange]).To(Equal(1))
 
 		revision.Store(2)
 		r.Add("key")

@@ -12,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func TestARaisedLimitReachesADrainUnderWayAndNoOtherQueue(t *testing.T) {
@@ -64,7 +65,7 @@ func TestResumingStartsQueuedKeysWithNoFurtherEvent(t *testing.T) {
 		r := newRig(t, Limits{Paused: true}, takes(second))
 		r.addMany("key", 5)
 		pass(time.Hour)
-		g.Expect(r.Load().Waiting[Paused]).To(Equal(5))
+		g.Expect(r.Load().Waiting[waits.Paused]).To(Equal(5))
 		r.set(Limits{})
 		pass(0)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(3600, 3600, 3600, 3600, 3600)))
@@ -80,7 +81,7 @@ func TestNothingStartsBeforeTheFirstLimits(t *testing.T) {
 		go func() { key, _ := q.Get(); got <- key }()
 		pass(time.Hour)
 		g.Expect(got).To(BeEmpty())
-		g.Expect(q.Load().Waiting[Startup]).To(Equal(1))
+		g.Expect(q.Load().Waiting[waits.Startup]).To(Equal(1))
 		s.Apply(map[Tunable]Limits{q: {}})
 		g.Expect(<-got).To(Equal("key"))
 	})
@@ -93,7 +94,7 @@ func TestAKeyAddedWhileItRunsRunsOnceMoreAfterwards(t *testing.T) {
 			r.Add("key")
 			pass(100 * ms)
 		}
-		g.Expect(r.Load().Waiting[OwnReconcile]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.OwnReconcile]).To(Equal(1))
 		pass(time.Minute)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 1)))
 	})

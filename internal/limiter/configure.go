@@ -2,20 +2,19 @@ package limiter
 
 import "github.com/sluice/sluice/internal/limiter/slots"
 
-// configure commits the limits. If finish is not nil, nothing starts until it has been called.
-func (q *Queue[K]) configure(limits Limits) (finish func()) {
+// configure puts limits in force, and brings the waiting keys and the running calls in line with them.
+func (q *Queue[K]) configure(limits Limits) {
 	if q.shutDown {
-		return nil
+		return
 	}
-	defer q.offerWorkers()
-	first := !q.configured
-	retime := q.limits.Timing != limits.Timing && q.entries.Len() > 0
-	moveDeadlines := q.limits.CallTimeout != limits.CallTimeout && q.calls.Len() > 0
+	limits.Backoff.ReplaceOverallRate = limits.RetryRate.Burst > 0
+	old, first := q.limits, !q.configured
 	inForce := q.maxReconciles()
 	if first {
 		inForce = limits.MaxReconciles
 	}
-	q.limits, q.configured = limits, true
+	q.limits = limits
+	q.configured = true
 	q.configureAuto(inForce)
 	if limits.AdaptiveFloor == 0 {
 		clear(q.adaptive[:])
@@ -26,26 +25,20 @@ func (q *Queue[K]) configure(limits Limits) (finish func()) {
 	q.slots.SetRetryRate(limits.RetryRate)
 	q.slots.SetMaxThrottle(limits.MaxRetryAfter)
 	q.slots.SetOrder(limits.FairPriorities || limits.Polling.Enabled, limits.HoldQueue)
-	if !first && !retime && !moveDeadlines {
-		return nil
-	}
 
-	q.beginUpdate()
-	return func() {
-		defer q.endUpdate()
-		if first {
-			q.awaitNamesakes()
-			q.takeOverCalls()
-		}
-		if retime {
-			q.retime()
-		}
-		if moveDeadlines {
-			for c := range inBatches(q.scheduler, q.calls.Values()) {
-				q.setDeadline(c)
-			}
+	if first {
+		q.awaitPredecessors()
+		q.takeOverCalls()
+	}
+	if limits.Timing != old.Timing {
+		q.retime()
+	}
+	if limits.CallTimeout != old.CallTimeout {
+		for c := range q.calls.Values() {
+			q.setDeadline(c)
 		}
 	}
+	q.offerWorkers()
 }
 
 // setCapacity sets the queue's own limits, less what throttling has taken off.
@@ -54,7 +47,8 @@ func (q *Queue[K]) setCapacity() {
 	capacity.MaxReconciles = q.adaptive[slots.Reconciles].fit(q.maxReconciles(), q.limits.AdaptiveFloor, q.scheduler.now)
 	capacity.MaxCalls = q.adaptive[slots.Calls].fit(capacity.MaxCalls, q.limits.AdaptiveFloor, q.scheduler.now)
 	q.slots.SetCapacity(capacity)
-	q.setExtraSlotAlarm()
+	q.capacityChangesAt = min(q.nextExtraSlotAt(), q.lowerLimitExpiresAt())
+	q.setWakeUp()
 }
 
 // Suspend lets nothing start until resume is called, for a change that takes several steps.
@@ -77,28 +71,21 @@ func (q *Queue[K]) beginUpdate() {
 
 func (q *Queue[K]) endUpdate() {
 	q.updates--
-	q.setAlarm()
 	q.offerWorkers()
 }
 
 // retime brings every key in line with a new Timing.
 func (q *Queue[K]) retime() {
-	s := q.scheduler
-	for e := range inBatches(s, q.entries.Values()) {
-		if e.phase == dropped {
-			continue
-		}
+	for _, e := range q.entriesInOrder() {
 		if e.async != nil {
 			e.async.calls.SetBounds(q.limits.Backoff)
 		}
-		if at, _, _ := q.nextStart(e); at <= s.now && !e.isDue() {
+		if at, _, _ := q.nextStart(e); at <= q.scheduler.now && !e.isDue() {
 			// By way of the timers, so that keys become due in the order of their new times.
 			q.setTimer(e, at)
 		} else {
 			q.place(e)
 		}
 	}
-	for q.placeTimedBatch() {
-		s.letOthersIn()
-	}
+	q.handleTimers()
 }

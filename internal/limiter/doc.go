@@ -16,22 +16,24 @@
 //
 // Each has its own package, which can be read and tested alone.
 //
-//   - When is a key due? This package: events, delays, backoff and pacing. See place.go.
+//   - When is a key due? This package: events, delays, backoff and pacing. See place.go,
+//     and polls.go for what a RequeueAfter is taken for.
 //   - Which due key gets the next slot? Package slots: limits, budgets, priorities and fair turns.
 //   - What does a reconcile learn of an async call? Package outcomes.
 //
 // # One operation
 //
-// The scheduler has one mutex and no goroutine. Every operation, whether it comes from an event
-// handler, a worker, a timer or a new policy, does the same:
+// The scheduler has one mutex, one timer and no loop of its own. Every operation, whether it comes
+// from an event handler, a worker, a timer or a new policy, does the same:
 //
 //  1. It takes the lock and changes an entry.
 //  2. It calls place, which works out the entry's phase from its state.
 //  3. It calls unlock, whose dispatch loop hands keys to idle workers for as long as package slots
 //     grants any. Nothing else starts a key.
 //
-// Unexported methods expect the lock to be held, unless they say otherwise. Whatever may walk many
-// keys, tenants or calls does so through inBatches, which lets go of the lock now and then.
+// Unexported methods expect the lock to be held, unless their name or comment says otherwise. The
+// user's code is called before or after, never under it: the rate limiter (retries.go), the cache
+// (facts.go, readiness.go) and the logger (log.go).
 //
 // # The phases of a key
 //
@@ -61,7 +63,7 @@
 // A slot is reserved only as the reconcile starts. So whatever holds a parked key back, be it a rate,
 // a pause or busy workers, the slot goes to a key that can use it. A key that always runs would never
 // get one, so after nine refused reconciles back to back it stays parked, and starts only with its
-// slot or after a minute (restUntil).
+// slot or after a minute (restUntil). That rest doubles each time that it runs out.
 //
 // # Adding a setting
 //

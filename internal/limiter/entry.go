@@ -1,9 +1,13 @@
 package limiter
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // phase is explained in the package's comment.
@@ -52,7 +56,7 @@ type entry[K comparable] struct {
 	phase       phase
 	request     request
 	// waitsFor is the count that the entry is in, unless package slots has it.
-	waitsFor Reason
+	waitsFor waits.Reason
 }
 
 // timing holds the reasons to start a key later. They are kept apart, so that new limits reach each.
@@ -83,9 +87,9 @@ func (e *entry[K]) inBackoff() bool {
 	return e.retry() != nil && e.retry().Pending
 }
 
-// hasNews reports whether the key is to be reconciled at once and ahead of others, because a call has ended.
-func (e *entry[K]) hasNews() bool {
-	return e.async != nil && e.worker == nil && e.async.calls.HasNews()
+// hasUndelivered reports whether the key is to be reconciled at once and ahead of others, because a call has ended.
+func (e *entry[K]) hasUndelivered() bool {
+	return e.async != nil && e.worker == nil && e.async.calls.HasUndelivered()
 }
 
 // held returns how many slots of each resource the entry holds.
@@ -94,7 +98,8 @@ func (e *entry[K]) held() (held [slots.Resources]int) {
 		held[slots.Reconciles] = 1
 	}
 	if a := e.async; a != nil {
-		if held[slots.Calls] = a.running.Len(); a.parking == reserved {
+		held[slots.Calls] = a.running.Len()
+		if a.parking == reserved {
 			held[slots.Calls]++
 		}
 	}
@@ -131,6 +136,7 @@ func (q *Queue[K]) dropRetry(e *entry[K]) {
 func (q *Queue[K]) newEntry(key K, group slots.GroupKey) *entry[K] {
 	e := &entry[K]{key: key, group: q.slots.Join(group)}
 	e.item.Owner = e
+	e.item.Sequence = q.nextSequence()
 	q.entries.Put(key, e)
 	return e
 }
@@ -143,7 +149,14 @@ func (q *Queue[K]) drop(e *entry[K]) {
 	e.phase = dropped
 }
 
-func (q *Queue[K]) nextTicket() int64 {
-	q.tickets++
-	return q.tickets
+func (q *Queue[K]) nextSequence() int64 {
+	q.lastSequence++
+	return q.lastSequence
+}
+
+// entriesInOrder serves a walk whose effect depends on the order, which a map would leave to chance.
+func (q *Queue[K]) entriesInOrder() []*entry[K] {
+	entries := slices.AppendSeq(make([]*entry[K], 0, q.entries.Len()), q.entries.Values())
+	slices.SortFunc(entries, func(a, b *entry[K]) int { return cmp.Compare(a.item.Sequence, b.item.Sequence) })
+	return entries
 }

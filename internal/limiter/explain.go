@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/outcomes"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // KeyStatus says what a queue is doing about one key.
@@ -16,13 +17,11 @@ type KeyStatus struct {
 	Priority int
 	// RunningSince is zero unless a reconcile runs.
 	RunningSince time.Time
-	// Waiting is true if a further start is wanted. Reason, Source and Until then say what it
-	// waits for. Source is a budget's ID or a Selection's PausedBy, and Until is zero where the wait
-	// is not a matter of time.
+	// Waiting is true if a further start is wanted. Wait and Until then say what it waits for. Until is
+	// zero where the wait is not a matter of time.
 	Waiting bool
-	Reason  Reason
-	Source  string
-	Until   time.Time
+	slots.Wait
+	Until time.Time
 	// Failures counts the reconciles that have failed in a row.
 	Failures int
 	Calls    []CallStatus
@@ -44,7 +43,7 @@ func (q *Queue[K]) Explain(key K) (KeyStatus, bool) {
 	if e == nil {
 		return KeyStatus{}, false
 	}
-	status := KeyStatus{Tenant: e.group.Tenant, Priority: e.priority, Reason: e.waitsFor}
+	status := KeyStatus{Tenant: e.group.Tenant, Priority: e.priority, Wait: slots.Wait{Reason: e.waitsFor}}
 	if e.worker != nil {
 		status.RunningSince = s.timeOf(e.startedAt)
 	}
@@ -53,17 +52,17 @@ func (q *Queue[K]) Explain(key K) (KeyStatus, bool) {
 	}
 	switch {
 	case e.item.Waits():
-		status.Reason, status.Source, _ = q.obstacle(e.group, slots.Reconciles)
+		status.Wait, _ = q.waitOf(e.group, slots.Reconciles)
 	case e.async != nil && e.async.item.Waits():
-		status.Reason, status.Source, _ = q.obstacle(e.group, slots.Calls)
-	case e.waitsFor != notWaiting && !e.isDue():
+		status.Wait, _ = q.waitOf(e.group, slots.Calls)
+	case e.waitsFor != waits.None && !e.isDue():
 		at, _, _ := q.nextStart(e)
 		if at == clock.Never {
 			at, _ = q.earliestStart(e)
 		}
 		status.Until = s.timeOf(at)
 	}
-	status.Waiting = status.Reason != notWaiting
+	status.Waiting = status.Reason != waits.None
 	if e.async != nil {
 		for c := range e.async.calls.All() {
 			status.Calls = append(status.Calls, CallStatus{Name: c.Name, State: c.State(), Failures: c.Retry.Failures})

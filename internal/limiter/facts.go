@@ -16,42 +16,38 @@ type Facts struct {
 // already holds. inspect is called without the lock. With nil, no key has any facts.
 func (q *Queue[K]) SetInspector(inspect func(K) Facts) {
 	q.scheduler.lock()
-	defer q.unlock()
 	q.inspector.Store(&inspect)
 	q.beginUpdate()
-	defer q.endUpdate()
+	entries := q.entriesInOrder()
+	q.unlock()
 
-	var batch []*entry[K]
-	for e := range q.entries.Values() {
-		if batch = append(batch, e); len(batch) == batchSize {
-			q.inspectBatch(batch, inspect)
-			batch = batch[:0]
+	facts := make([]Facts, len(entries))
+	if inspect != nil {
+		for i, e := range entries {
+			facts[i] = inspect(e.key)
 		}
 	}
-	q.inspectBatch(batch, inspect)
+
+	q.scheduler.lock()
+	defer q.unlock()
+	for i, e := range entries {
+		if e.phase != dropped {
+			q.replaceFacts(e, facts[i])
+		}
+	}
+	q.endUpdate()
 }
 
-// inspectBatch lets go of the lock while it calls inspect.
-func (q *Queue[K]) inspectBatch(batch []*entry[K], inspect func(K) Facts) {
-	facts := make([]Facts, len(batch))
-	q.scheduler.unlock()
-	for i := 0; inspect != nil && i < len(batch); i++ {
-		facts[i] = inspect(batch[i].key)
+// replaceFacts regroups a key together with its running work.
+func (q *Queue[K]) replaceFacts(e *entry[K], facts Facts) {
+	if e.revision == 0 {
+		e.revision = facts.Revision
 	}
-	q.scheduler.lock()
-	for i, e := range batch {
-		if e.phase == dropped {
-			continue
-		}
-		if e.revision == 0 {
-			e.revision = facts[i].Revision
-		}
-		if e.timing != nil {
-			e.timing.nextTenant = nil
-		}
-		q.moveToGroup(e, facts[i].groupKey())
-		q.place(e)
+	if e.timing != nil {
+		e.timing.nextTenant = nil
 	}
+	q.moveToGroup(e, facts.groupKey())
+	q.place(e)
 }
 
 // Reinspect asks for a key's Facts again, without queueing it. It must not overlap with SetInspector.
@@ -113,7 +109,7 @@ func (q *Queue[K]) regroup(e *entry[K]) {
 // isRetry reports whether a retry is the only reason for the key to start. Under SpecChangeOnly, an
 // event that may not end a backoff is no reason.
 func (q *Queue[K]) isRetry(e *entry[K]) bool {
-	return e.worker == nil && !e.hasNews() && (e.request == retryIsDue || q.waitsForSpecChange(e))
+	return e.worker == nil && !e.hasUndelivered() && (e.request == retryIsDue || q.waitsForSpecChange(e))
 }
 
 // moveToGroup gives the entry and its slots to another group. The caller places it afterwards.

@@ -1,7 +1,6 @@
 package limiter
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/sluice/sluice/internal/limiter/clock"
@@ -68,6 +67,9 @@ func (q *Queue[K]) countReconcile(e *entry[K]) {
 	if w.failedBefore {
 		q.countIn(&q.gauges.retries, w, took)
 	}
+	if w.notReady() {
+		q.countIn(&q.gauges.notReady, w, took)
+	}
 	switch {
 	case !q.slots.WorkWaits():
 		q.gauges.surge = Surge{}
@@ -106,11 +108,7 @@ func (q *Queue[K]) readGauges(load *Load) {
 	load.Surge = q.gauges.surge
 	load.HungAfter = q.gauges.reconciles.HungAfter()
 	for w := range q.workers.busy.All() {
-		age := s.now.Sub(w.entry.startedAt)
-		if load.LongestRunning.Key == "" {
-			load.LongestRunning = KeyAge{fmt.Sprint(w.entry.key), age}
-		}
-		if age < load.HungAfter {
+		if s.now.Sub(w.entry.startedAt) < load.HungAfter {
 			break
 		}
 		load.Hung++
@@ -128,7 +126,8 @@ func (q *Queue[K]) longestWaiting(group *slots.Group, r slots.Resource, before c
 			at = e.async.parkedAt
 		}
 		if at < since {
-			longest, since = e, at
+			longest = e
+			since = at
 		}
 	}
 	return longest, since

@@ -9,32 +9,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/recent"
 	"github.com/sluice/sluice/internal/limiter/slots"
-)
-
-// Reason is what a key waits for.
-type Reason uint8
-
-// The values of Reason, and their number.
-const (
-	notWaiting Reason = iota
-	Startup
-	Shutdown
-	Paused
-	Concurrency
-	Adaptive
-	RateLimit
-	RetryRate
-	OverBudget
-	Throttled
-	AsyncSlot
-	InBackoff
-	Busy
-	SpecChange
-	Debounce
-	MinInterval
-	Scheduled
-	OwnReconcile
-	Reasons
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // mostPriorities is how many priorities Depth lists. It is controller-runtime's guard against a
@@ -54,7 +29,7 @@ type Load struct {
 	Starts, CallStarts uint64
 
 	// Waiting counts each waiting key under one reason, or under two while it is both parked and due.
-	Waiting [Reasons]int
+	Waiting [waits.Reasons]int
 	// WaitingByBudget splits Waiting[OverBudget] by the budget's ID.
 	WaitingByBudget map[string]int
 	// PausedBy counts those of Waiting[Paused] that a Selection pauses, by its PausedBy.
@@ -89,7 +64,7 @@ type Load struct {
 // counts are kept up to date, so that Load need not look at any key.
 type counts struct {
 	// waiting has the keys that wait for something other than a slot.
-	waiting  [Reasons]int
+	waiting  [waits.Reasons]int
 	reserved int
 
 	priorities []int
@@ -97,7 +72,7 @@ type counts struct {
 	depths [mostPriorities + 1]int32
 }
 
-func (c *counts) setReason(current *Reason, next Reason) {
+func (c *counts) setReason(current *waits.Reason, next waits.Reason) {
 	c.waiting[*current]--
 	c.waiting[next]++
 	*current = next
@@ -106,19 +81,58 @@ func (c *counts) setReason(current *Reason, next Reason) {
 func (c *counts) addDepth(priority int, change int32) {
 	i := slices.Index(c.priorities, priority)
 	if i < 0 {
-		if i = len(c.priorities); i < mostPriorities {
+		i = len(c.priorities)
+		if i < mostPriorities {
 			c.priorities = append(c.priorities, priority)
 		}
 	}
 	c.depths[i] += change
 }
 
-// Load returns the queue's state. With thousands of tenants or calls it lets keys start meanwhile,
-// so its counts may be of slightly different instants.
+// Load returns the queue's state.
 func (q *Queue[K]) Load() Load {
+	load, longestWaiting, longestRunning := q.lockAndReadLoad()
+	// Only now, because a key's String method is the user's code.
+	if longestWaiting != nil {
+		load.LongestWaiting.Key = fmt.Sprint(longestWaiting.key)
+	}
+	if longestRunning != nil {
+		load.LongestRunning.Key = fmt.Sprint(longestRunning.key)
+	}
+	return load
+}
+
+func (q *Queue[K]) lockAndReadLoad() (load Load, longestWaiting, longestRunning *entry[K]) {
 	s := q.scheduler
 	s.lock()
 	defer s.unlock()
+	load = q.readCounts()
+	q.readGauges(&load)
+	for c := range q.calls.Values() {
+		if c.deadline < s.now {
+			load.Overdue++
+		}
+	}
+	if q.workers.busy.Len() > 0 {
+		longestRunning = q.workers.busy.Front().entry
+		load.LongestRunning.Age = s.now.Sub(longestRunning.startedAt)
+	}
+	since := clock.Never
+	for group := range q.slots.Groups() {
+		for r := range slots.Resources {
+			q.countWaiting(group, r, &load)
+			if e, at := q.longestWaiting(group, r, since); e != nil {
+				longestWaiting = e
+				since = at
+				load.LongestWaiting.Age = s.now.Sub(at)
+			}
+		}
+	}
+	return load, longestWaiting, longestRunning
+}
+
+// readCounts returns the part of the load that is kept up to date.
+func (q *Queue[K]) readCounts() Load {
 	busy := &q.workers.busy
 	load := Load{
 		Running:            busy.Len(),
@@ -131,35 +145,17 @@ func (q *Queue[K]) Load() Load {
 		PausedBy:           map[string]int{},
 		Depth:              map[int]int{},
 		OtherDepth:         int(q.counts.depths[mostPriorities]),
-		Unfinished:         (clock.Instant(busy.Len()) * s.now).Sub(q.workers.startSum),
+		Unfinished:         (clock.Instant(busy.Len()) * q.scheduler.now).Sub(q.workers.startSum),
 		AdaptiveReconciles: q.adaptive[slots.Reconciles].limit,
 		AdaptiveCalls:      q.adaptive[slots.Calls].limit,
 	}
-	load.Waiting[notWaiting] = 0
+	load.Waiting[waits.None] = 0
 	for i, priority := range q.counts.priorities {
 		load.Depth[priority] = int(q.counts.depths[i])
 	}
 	if q.tuner != nil {
-		load.AutoLimit, load.AutoReason = q.tuner.Limit(), q.tuner.Reason()
-	}
-	q.readGauges(&load)
-	for c := range inBatches(s, q.calls.Values()) {
-		if c.deadline < s.now {
-			load.Overdue++
-		}
-	}
-	var longest *entry[K]
-	since := clock.Never
-	for group := range inBatches(s, q.slots.Groups()) {
-		for r := range slots.Resources {
-			q.countWaiting(group, r, &load)
-			if e, at := q.longestWaiting(group, r, since); e != nil {
-				longest, since = e, at
-			}
-		}
-	}
-	if longest != nil {
-		load.LongestWaiting = KeyAge{fmt.Sprint(longest.key), s.now.Sub(since)}
+		load.AutoLimit = q.tuner.Limit()
+		load.AutoReason = q.tuner.Reason()
 	}
 	return load
 }
@@ -169,50 +165,43 @@ func (q *Queue[K]) countWaiting(group *slots.Group, r slots.Resource, load *Load
 	if count == 0 {
 		return
 	}
-	reason, source, lacks := q.obstacle(group, r)
-	if load.Waiting[reason] += count; reason == OverBudget {
-		load.WaitingByBudget[source] += count
-	} else if source != "" {
-		load.PausedBy[source] += count
+	wait, lacks := q.waitOf(group, r)
+	load.Waiting[wait.Reason] += count
+	if wait.Reason == waits.Budget {
+		load.WaitingByBudget[wait.Source] += count
+	} else if wait.Source != "" {
+		load.PausedBy[wait.Source] += count
 	}
 	switch {
 	case lacks == slots.Calls:
 		load.Parked += count
 	case r == slots.Calls:
-		load.Reserved, load.Due = load.Reserved+count, load.Due+count
+		load.Reserved += count
+		load.Due += count
 	default:
 		load.Due += count
 	}
 }
 
-var reasons = [slots.Obstacles]Reason{
-	// A worker is on its way.
-	slots.NoObstacle:     Concurrency,
-	slots.Paused:         Paused,
-	slots.Throttled:      Throttled,
-	slots.OverBudget:     OverBudget,
-	slots.RetryRate:      RetryRate,
-	slots.RateLimit:      RateLimit,
-	slots.ReconcileLimit: Concurrency,
-	slots.CallLimit:      AsyncSlot,
-}
-
-// obstacle returns what keeps a group's keys that wait for a resource from starting, and which
+// waitOf returns what keeps a group's keys that wait for a resource from starting, and which
 // resource they lack. A parked key whose async slot is free lacks only a start.
-func (q *Queue[K]) obstacle(group *slots.Group, r slots.Resource) (reason Reason, source string, lacks slots.Resource) {
-	obstacle, source := group.Obstacle(r)
-	if obstacle == slots.NoObstacle && r == slots.Calls {
-		return q.obstacle(group, slots.Reconciles)
+func (q *Queue[K]) waitOf(group *slots.Group, r slots.Resource) (wait slots.Wait, lacks slots.Resource) {
+	wait = group.Wait(r)
+	if wait.Reason == waits.None && r == slots.Calls {
+		return q.waitOf(group, slots.Reconciles)
 	}
 	switch halted := q.halted(); {
-	case halted == Shutdown:
-		return Shutdown, "", r
-	case obstacle != slots.Paused && (halted == Startup || !q.workers.present):
-		return Startup, "", r
-	case obstacle == slots.ReconcileLimit && q.adaptive[slots.Reconciles].limit != 0,
-		obstacle == slots.CallLimit && q.adaptive[slots.Calls].limit != 0:
-		return Adaptive, "", r
+	case halted == waits.Shutdown:
+		return slots.Wait{Reason: waits.Shutdown}, r
+	case wait.Reason != waits.Paused && (halted == waits.Startup || !q.workers.present):
+		return slots.Wait{Reason: waits.Startup}, r
+	case wait.Reason == waits.Concurrency && q.adaptive[slots.Reconciles].limit != 0,
+		wait.Reason == waits.AsyncSlot && q.adaptive[slots.Calls].limit != 0:
+		return slots.Wait{Reason: waits.Adaptive}, r
+	case wait.Reason == waits.None:
+		// A worker is on its way.
+		return slots.Wait{Reason: waits.Concurrency}, r
 	default:
-		return reasons[obstacle], source, r
+		return wait, r
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func (m *model) check(holds bool, format string, args ...any) {
@@ -95,18 +96,18 @@ func (c *modelController) count(r slots.Resource, counts func(key string) bool) 
 	return sum
 }
 
-// checkNoSlotIdles fails if a key waits although all its gates are open.
+// checkNoSlotIdles fails if a key waits although all its limits have room.
 func (m *model) checkNoSlotIdles() {
 	m.scheduler.lock()
 	defer m.scheduler.unlock()
 	for _, c := range m.controllers {
 		for e := range c.entries.Values() {
-			reconciles, _ := e.group.Obstacle(slots.Reconciles)
-			calls, _ := e.group.Obstacle(slots.Calls)
-			m.check(!e.item.Waits() || reconciles != slots.NoObstacle, "%s of %s waits for a start with room", e.key, c.name)
-			m.check(!e.item.Waits() || !e.hasNews() || reconciles != slots.CallLimit, "%s of %s has news, and HoldQueue holds it", e.key, c.name)
+			reconciles := e.group.Wait(slots.Reconciles).Reason
+			calls := e.group.Wait(slots.Calls).Reason
+			m.check(!e.item.Waits() || reconciles != waits.None, "%s of %s waits for a start with room", e.key, c.name)
+			m.check(!e.item.Waits() || !e.hasUndelivered() || reconciles != waits.AsyncSlot, "%s of %s has an undelivered outcome, and HoldQueue holds it", e.key, c.name)
 			if a := e.async; a != nil {
-				m.check(!a.item.Waits() || reconciles != slots.NoObstacle || calls != slots.NoObstacle, "%s of %s is parked with room", e.key, c.name)
+				m.check(!a.item.Waits() || reconciles != waits.None || calls != waits.None, "%s of %s is parked with room", e.key, c.name)
 				m.check(a.parking != reserved || c.running[e.key] != nil, "%s of %s has a slot reserved and does not run", e.key, c.name)
 			}
 		}
@@ -121,7 +122,7 @@ func (m *model) checkAsyncSlotsAreUsed() {
 			continue
 		}
 		load := c.Load()
-		if load.Waiting[AsyncSlot] > 0 {
+		if load.Waiting[waits.AsyncSlot] > 0 {
 			used := len(c.permits) + len(c.running)
 			m.check(used+1 >= c.limits.MaxCalls, "%s has keys parked, and uses %d of its %d slots", c.name, used, c.limits.MaxCalls)
 		}
@@ -156,7 +157,7 @@ func (m *model) checkLimitsHaveReachedEveryKey() {
 			m.check(e.isDue() == (at <= m.scheduler.now), "%s of %s is due at the wrong time", e.key, c.name)
 			m.check(e.group.Selection == c.inspect(e.key).Selection, "%s of %s is under old rules", e.key, c.name)
 			m.check(!e.group.Retry || c.limits.RetryRate.Burst > 0, "%s of %s is under an old retry rate", e.key, c.name)
-			if obstacle, _ := e.group.Obstacle(slots.Reconciles); obstacle == slots.Paused {
+			if e.group.Wait(slots.Reconciles).Reason == waits.Paused {
 				m.check(c.paused(e.key), "%s of %s is still paused", e.key, c.name)
 			}
 		}

@@ -58,7 +58,7 @@ func (q *Queue[K]) lockAndCountNamespaces() map[string]*NamespaceLoad {
 	if q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) == 0 {
 		return loads
 	}
-	for e := range inBatches(s, q.entries.Values()) {
+	for e := range q.entries.Values() {
 		if since, waits := e.waitsSince(); waits {
 			load := loadOf(e)
 			load.Waiting++

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func debounce(quiet, longest time.Duration) Limits {
@@ -55,7 +56,7 @@ func TestMaxWaitBoundsTheWaitOfAnEvent(t *testing.T) {
 			r.Add("key")
 			pass(100 * ms)
 		}
-		g.Expect(r.Load().Waiting[Debounce]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.Debounce]).To(Equal(1))
 		pass(time.Minute)
 		g.Expect(r.timesOf("key")).To(Equal(seconds(5, 10, 15, 20, 25, 30, 33)))
 	})
@@ -104,7 +105,7 @@ func TestMinIntervalCalmsTwoControllersThatUndoEachOther(t *testing.T) {
 		pass(29*second + 500*ms)
 		g.Expect(r.timesOf("contested")).To(HaveLen(61))
 		g.Expect(r.timesOf("other")).To(Equal(seconds(30.5)))
-		g.Expect(r.Load().Waiting[MinInterval]).To(Equal(1))
+		g.Expect(r.Load().Waiting[waits.MinInterval]).To(Equal(1))
 	})
 }
 
@@ -138,7 +139,7 @@ func TestTheRateCountsEveryStartWhateverQueuedIt(t *testing.T) {
 		r.addMany("polls", 2)
 		r.addMany("event", 50)
 		pass(0)
-		g.Expect(r.Load().Waiting[RateLimit]).To(Equal(43))
+		g.Expect(r.Load().Waiting[waits.RateLimit]).To(Equal(43))
 		pass(70 * second)
 
 		expectRate(g, r.timesOf(""), 10, 10)
@@ -222,7 +223,7 @@ func TestBusyFailuresAreQuietOnlySoOftenInARow(t *testing.T) {
 			quiet := q.Finish(key, Result{Failed: true, Failure: failure})
 			q.AddRateLimited(key)
 			q.Done(key)
-			return fmt.Sprint(quiet, q.Load().Waiting[Busy])
+			return fmt.Sprint(quiet, q.Load().Waiting[waits.Busy])
 		}
 		two, conflicts := Limits{QuietRetries: 2}, Limits{QuietRetries: 2, QuietConflicts: true}
 		g.Expect([]string{

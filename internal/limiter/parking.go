@@ -5,6 +5,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/collections"
 	"github.com/sluice/sluice/internal/limiter/outcomes"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // parking is explained in the package's comment. In every state but the first, the key keeps its
@@ -39,8 +40,10 @@ type asyncState[K comparable] struct {
 	priority int
 	// reruns counts the reconciles in a row that were refused a slot and were due again as they ended.
 	reruns int
-	// restUntil, if set, is the time before which the key starts only with a slot or with news.
+	// restUntil, if set, is the time before which the key starts only with a slot or for an outcome.
 	restUntil clock.Instant
+	// expiredRests counts the rests in a row that ended with no slot. Each doubles the next.
+	expiredRests int
 }
 
 func (q *Queue[K]) ensureAsyncState(e *entry[K]) *asyncState[K] {
@@ -64,8 +67,9 @@ func (q *Queue[K]) detachAsyncState(e *entry[K]) {
 func (q *Queue[K]) dropAsyncStateIfUnused(e *entry[K]) {
 	a := e.async
 	if a.owesForget && !a.calls.Failing() {
-		if a.owesForget = false; e.retry() == nil {
-			q.config.RateLimiter.Forget(e.key)
+		a.owesForget = false
+		if e.retry() == nil {
+			q.forgetAfterUnlock(e.key)
 		}
 	}
 	if a.parking == notParked && a.calls.Empty() {
@@ -75,9 +79,9 @@ func (q *Queue[K]) dropAsyncStateIfUnused(e *entry[K]) {
 
 // takeCallSlot gets an async slot for a running reconcile, or parks its key.
 func (q *Queue[K]) takeCallSlot(e *entry[K]) bool {
-	a, now, mayStart := e.async, q.scheduler.now, q.halted() == notWaiting
+	a, now, mayStart := e.async, q.scheduler.now, q.halted() == waits.None
 	if a.parking == notParked {
-		a.parkedAt, a.priority, a.item.Ticket = now, e.priority, q.nextTicket()
+		a.parkedAt, a.priority, a.item.Sequence = now, e.priority, q.nextSequence()
 	}
 	switch {
 	case a.parking == reserved && mayStart && e.group.CallsFit():
@@ -117,7 +121,7 @@ func (q *Queue[K]) setParking(e *entry[K], state parking) {
 
 // placeParked has a parked key wait for a slot if it could start now. It takes and returns when to
 // place the key again, and what it is counted under.
-func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason) (clock.Instant, Reason) {
+func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason waits.Reason) (clock.Instant, waits.Reason) {
 	a := e.async
 	if a.parking == parkedUntilDue && (e.isDue() || a.restUntil != 0) {
 		a.parking = parked
@@ -134,25 +138,20 @@ func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason Reason
 		return min(checkAt, at), reason
 	}
 	e.group.Put(&a.item, slots.Calls, min(a.priority, slots.Urgent-1))
-	return checkAt, notWaiting
+	return checkAt, waits.None
 }
 
 // endAsyncReconcile decides, when a reconcile ends, what becomes of its outcomes and its key's place.
 func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
 	a, now := e.async, q.scheduler.now
-	// A poll is not the next step of the work that wanted a slot.
+	// A long wait is not the next step of the work that wanted a slot.
 	nextStep := result.RequeueAfter > 0 && !q.limits.Polling.covers(result.RequeueAfter)
 	comesBack := e.request != notRequested && (result.Failed || result.Requeue || nextStep)
 	if a.calls.EndReconcile(!result.Failed && !result.Requeue, result.Failure.Conflict, now) {
 		q.requestNow(e)
 	}
 
-	if a.parking != refused || !e.isDue() {
-		a.reruns = 0
-	} else if a.reruns++; a.reruns == slots.Patience {
-		// A key gets a slot only between its reconciles, so one that always runs would never get any.
-		a.reruns, a.restUntil = 0, now.Add(slots.StarvationLimit)
-	}
+	q.countRerun(e)
 
 	switch {
 	case a.parking == notParked:
@@ -165,10 +164,34 @@ func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
 	}
 }
 
+// countRerun makes a key rest that is refused again and again. A key gets a slot only between its
+// reconciles, so one that always runs would never get any.
+func (q *Queue[K]) countRerun(e *entry[K]) {
+	a := e.async
+	if a.parking != refused || !e.isDue() {
+		a.reruns = 0
+		a.expiredRests = 0
+		return
+	}
+	a.reruns++
+	if a.reruns == slots.Patience {
+		a.reruns = 0
+		a.restUntil = q.scheduler.now.Add(slots.FirstReservation << a.expiredRests)
+	}
+}
+
+// endRest is for a key that starts.
+func (a *asyncState[K]) endRest(now clock.Instant) {
+	if a.restUntil != 0 && a.restUntil <= now {
+		a.expiredRests++
+	}
+	a.restUntil = 0
+}
+
 // requestNow queues a key on behalf of its async calls.
 func (q *Queue[K]) requestNow(e *entry[K]) {
 	if e.request == notRequested && !e.item.Waits() {
-		e.item.Ticket = q.nextTicket()
+		e.item.Sequence = q.nextSequence()
 	}
 	e.request = requestedNow
 }
@@ -177,7 +200,7 @@ func (q *Queue[K]) requestNow(e *entry[K]) {
 // while a reconcile runs or is about to.
 func (q *Queue[K]) expireOutcomes(e *entry[K]) clock.Instant {
 	a := e.async
-	if e.worker != nil || e.request > requestedLater || e.hasNews() || (e.timing != nil && e.timing.lastEvent != 0) {
+	if e.worker != nil || e.request > requestedLater || e.hasUndelivered() || (e.timing != nil && e.timing.lastEvent != 0) {
 		return clock.Never
 	}
 	next, reconcile := a.calls.Expire(q.scheduler.now, e.inBackoff() || a.parking != notParked)

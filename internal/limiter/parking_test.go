@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice/sluice/internal/limiter/outcomes"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func capped(workers, calls int) Limits {
@@ -23,7 +24,7 @@ func TestParkedKeysGetSlotsInOrderWithNoPolling(t *testing.T) {
 		r := newRig(t, capped(1, 1), callsFor(second))
 		r.addMany("key", 4)
 		pass(0)
-		g.Expect(r.Load().Waiting[AsyncSlot]).To(Equal(3))
+		g.Expect(r.Load().Waiting[waits.AsyncSlot]).To(Equal(3))
 		pass(time.Hour)
 		g.Expect(r.callOrder()).To(Equal([]string{"key0", "key1", "key2", "key3"}))
 		g.Expect(r.callTimesOf("")).To(Equal(seconds(0, 1, 2, 3)))

@@ -36,6 +36,15 @@ type Permit struct {
 	Cancel func()
 }
 
+// callFailure is how a call failed, and what the code's rate limiter makes of that.
+type callFailure struct {
+	backoff.Failure
+
+	err      error
+	panicked bool
+	code     backoff.CodeWait
+}
+
 func (q *Queue[K]) permitFor(c *runningCall[K]) *Permit {
 	ifRunning := func(end func(owner *Queue[K])) {
 		q.changeCalls(c.async, func(owner *Queue[K]) {
@@ -47,21 +56,30 @@ func (q *Queue[K]) permitFor(c *runningCall[K]) *Permit {
 	}
 	return &Permit{
 		End: func(value any, err error) {
-			var failure backoff.Failure
-			if err != nil {
-				failure = q.config.Classify(err)
+			if err == nil {
+				ifRunning(func(owner *Queue[K]) { owner.succeedCall(c, value) })
+				return
 			}
-			panicked := errors.Is(err, ErrPanic)
-			ifRunning(func(owner *Queue[K]) {
-				if err == nil {
-					owner.succeedCall(c, value)
-				} else {
-					owner.failCall(c, err, failure, panicked)
-				}
-			})
+			failure := callFailure{Failure: q.config.Classify(err), err: err, panicked: errors.Is(err, ErrPanic)}
+			failure.code = q.lockAndPlanCallRetry(c, failure).run()
+			ifRunning(func(owner *Queue[K]) { owner.failCall(c, failure) })
 		},
 		Cancel: func() { ifRunning(func(owner *Queue[K]) { owner.abandonCall(c) }) },
 	}
+}
+
+// lockAndPlanCallRetry asks nothing for a call that will not be retried.
+func (q *Queue[K]) lockAndPlanCallRetry(c *runningCall[K], failure callFailure) codeQuery[K] {
+	q.scheduler.lock()
+	defer q.scheduler.unlock()
+	if c.State() != outcomes.Running || c.endedOnRequest(failure) || c.Obsolete() || failure.Terminal {
+		return codeQuery[K]{}
+	}
+	return c.async.queue.planQuery(c.async.entry.key, &c.Retry, c.startedAt)
+}
+
+func (c *runningCall[K]) endedOnRequest(failure callFailure) bool {
+	return c.cancelled && !failure.panicked
 }
 
 func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
@@ -71,11 +89,11 @@ func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
 	q.config.Observer.CallEnded(OutcomeSucceeded)
 }
 
-func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failure, panicked bool) {
+func (q *Queue[K]) failCall(c *runningCall[K], failure callFailure) {
 	a, now, retry := c.async, q.scheduler.now, c.Retry
-	q.limits.countBusy(&retry, failure)
-	q.throttle(a.entry, c.startedAt, failure)
-	if c.cancelled && !panicked {
+	q.limits.countBusy(&retry, failure.Failure)
+	q.throttle(a.entry, c.startedAt, failure.Failure)
+	if c.endedOnRequest(failure) {
 		a.calls.Abandon(c.Call)
 		q.requestNow(a.entry)
 		q.config.Observer.CallEnded(OutcomeCancelled)
@@ -86,10 +104,10 @@ func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failur
 	} else {
 		if !failure.Terminal {
 			retry.Failures++
-			retry.Begin(now, q.config.RateLimiter.When(a.entry.key))
+			retry.Begin(now, failure.code, q.scheduler.random.Float64())
 			a.owesForget = true
 		}
-		a.calls.Fail(c.Call, err, failure, retry, now)
+		a.calls.Fail(c.Call, failure.err, failure.Failure, retry, now)
 	}
 
 	if !retry.Quiet {
@@ -97,7 +115,7 @@ func (q *Queue[K]) failCall(c *runningCall[K], err error, failure backoff.Failur
 	}
 	outcome := OutcomeFailed
 	switch {
-	case panicked:
+	case failure.panicked:
 		outcome = OutcomePanic
 	case retry.Quiet:
 		outcome = OutcomeBusy
@@ -126,7 +144,7 @@ func (q *Queue[K]) freeCallSlot(c *runningCall[K]) {
 }
 
 func (q *Queue[K]) cancelCalls() {
-	for c := range inBatches(q.scheduler, q.calls.Values()) {
+	for c := range q.calls.Values() {
 		c.cancel()
 	}
 }

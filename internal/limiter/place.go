@@ -4,6 +4,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // place puts an entry where its state says it belongs: among the keys that wait for a slot, under
@@ -19,18 +20,18 @@ func (q *Queue[K]) place(e *entry[K]) {
 		checkAt = q.expireOutcomes(e)
 	}
 
-	at, reason, ripe := q.nextStart(e)
-	e.request = max(e.request, ripe)
+	at, reason, dueRequest := q.nextStart(e)
+	e.request = max(e.request, dueRequest)
 	q.regroup(e)
 	q.setPhase(e, at)
 	q.spendDelay(e)
 	switch e.phase {
 	case due:
-		reason = notWaiting
+		reason = waits.None
 	case runningAndDue:
-		reason = OwnReconcile
+		reason = waits.OwnReconcile
 	default:
-		checkAt = min(checkAt, at)
+		checkAt = min(checkAt, at, q.readinessCheckAt(e))
 	}
 
 	if e.async != nil {
@@ -51,25 +52,25 @@ func (q *Queue[K]) place(e *entry[K]) {
 
 // nextTrigger returns the earliest of the times for which the key has been queued, or Never, and the
 // strongest of the requests whose time has come.
-func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason Reason, ripe request) {
+func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason waits.Reason, dueRequest request) {
 	at = clock.Never
-	consider := func(other clock.Instant, otherReason Reason, kind request) {
+	consider := func(other clock.Instant, otherReason waits.Reason, kind request) {
 		if other < at {
 			at, reason = other, otherReason
 		}
 		if other <= q.scheduler.now {
-			ripe = max(ripe, kind)
+			dueRequest = max(dueRequest, kind)
 		}
 	}
 	if t := e.timing; t != nil {
 		if t.scheduled != 0 {
-			consider(t.scheduled, Scheduled, requestedNow)
+			consider(t.scheduled, waits.Scheduled, requestedNow)
 		}
-		if t.requeue.since != 0 {
-			consider(q.limits.Polling.end(&t.requeue), Scheduled, requeueIsDue)
+		if t.requeue.pending {
+			consider(q.limits.Polling.end(&t.requeue), waits.Scheduled, t.requeue.request())
 		}
 		if t.lastEvent != 0 {
-			consider(min(t.lastEvent.Add(q.limits.QuietPeriod), t.firstEvent.Add(q.limits.MaxWait)), Debounce, requestedNow)
+			consider(min(t.lastEvent.Add(q.limits.QuietPeriod), t.firstEvent.Add(q.limits.MaxWait)), waits.Debounce, requestedNow)
 		}
 		if e.inBackoff() {
 			consider(q.limits.Backoff.End(t.retry), reasonOf(t.retry), retryIsDue)
@@ -79,44 +80,44 @@ func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason Reason, ri
 		if next, retry := e.async.calls.NextReconcile(); retry != nil {
 			consider(next, reasonOf(retry), retryIsDue)
 		} else {
-			consider(next, Scheduled, requestedNow)
+			consider(next, waits.Scheduled, requestedNow)
 		}
 	}
-	return at, reason, ripe
+	return at, reason, dueRequest
 }
 
-func reasonOf(retry *backoff.Retry) Reason {
+func reasonOf(retry *backoff.Retry) waits.Reason {
 	if retry.Quiet {
-		return Busy
+		return waits.Busy
 	}
-	return InBackoff
+	return waits.Backoff
 }
 
 // nextStart returns when the key is due, or Never, and what it waits for until then. It also passes
 // on which request's time has come.
-func (q *Queue[K]) nextStart(e *entry[K]) (at clock.Instant, reason Reason, ripe request) {
-	at, reason, ripe = q.nextTrigger(e)
-	if at > q.scheduler.now && (e.request > requestedLater || e.hasNews()) {
+func (q *Queue[K]) nextStart(e *entry[K]) (at clock.Instant, reason waits.Reason, dueRequest request) {
+	at, reason, dueRequest = q.nextTrigger(e)
+	if at > q.scheduler.now && (e.request > requestedLater || e.hasUndelivered()) {
 		at = clock.Start
 	}
 	earliest, earliestReason := q.earliestStart(e)
-	if e.async != nil && e.async.restUntil > earliest && !e.hasNews() {
-		earliest, earliestReason = e.async.restUntil, AsyncSlot
+	if e.async != nil && e.async.restUntil > earliest && !e.hasUndelivered() {
+		earliest, earliestReason = e.async.restUntil, waits.AsyncSlot
 	}
 	if earliest > at {
 		at, reason = earliest, earliestReason
 	}
-	return at, reason, ripe
+	return at, reason, dueRequest
 }
 
 // earliestStart returns the time before which the key may not start, whatever asks for it.
-func (q *Queue[K]) earliestStart(e *entry[K]) (clock.Instant, Reason) {
+func (q *Queue[K]) earliestStart(e *entry[K]) (clock.Instant, waits.Reason) {
 	if q.waitsForSpecChange(e) {
 		if end := q.limits.Backoff.End(e.retry()); end > q.intervalEnd(e) {
-			return end, SpecChange
+			return end, waits.SpecChange
 		}
 	}
-	return q.intervalEnd(e), MinInterval
+	return q.intervalEnd(e), waits.MinInterval
 }
 
 // waitsForSpecChange reports whether the key has a backoff that no event so far may end.
@@ -138,11 +139,15 @@ func (q *Queue[K]) spendDelay(e *entry[K]) {
 	if !q.config.FIFO || e.request <= requestedLater || t == nil {
 		return
 	}
-	if (t.scheduled != 0 && t.scheduled <= now) || (t.requeue.since != 0 && q.limits.Polling.end(&t.requeue) <= now) ||
-		(e.inBackoff() && q.limits.Backoff.End(t.retry) <= now) {
-		if t.scheduled, t.requeue.since = 0, 0; t.retry != nil {
-			t.retry.Pending = false
-		}
+	scheduleIsOver := t.scheduled != 0 && t.scheduled <= now
+	backoffIsOver := e.inBackoff() && q.limits.Backoff.End(t.retry) <= now
+	if !scheduleIsOver && !backoffIsOver && !q.requeueIsOver(&t.requeue) {
+		return
+	}
+	t.scheduled = 0
+	q.spendRequeue(&t.requeue)
+	if t.retry != nil {
+		t.retry.Pending = false
 	}
 }
 
@@ -175,10 +180,10 @@ func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
 		return
 	}
 	if was != due && (e.request == notRequested || q.config.FIFO) {
-		e.item.Ticket = q.nextTicket()
+		e.item.Sequence = q.nextSequence()
 	}
 	priority := min(e.priority, slots.Urgent-1)
-	if e.hasNews() {
+	if e.hasUndelivered() {
 		priority = slots.Urgent
 	} else if q.ranksAsPoll(e) {
 		priority = min(priority, pollPriority)

@@ -28,13 +28,13 @@ func TestAnIntervalSlowsPollsDownAndAnEditRunsAtOnce(t *testing.T) {
 		pass(660 * second)
 		r.Add("key")
 		pass(100 * second)
-		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 30, 630, 700)))
+		g.Expect(r.timesOf("key")).To(Equal(seconds(0, 30, 630, 700, 730)), "the first wait after an event may be a next step")
 
 		r.set(polling(120*second, 0))
-		pass(30 * second)
+		pass(time.Minute)
 		r.set(Limits{})
 		pass(30 * second)
-		g.Expect(r.timesOf("key")[4:]).To(Equal(seconds(820, 850)), "each change reaches the poll that waits")
+		g.Expect(r.timesOf("key")[5:]).To(Equal(seconds(850, 880)), "each change reaches the poll that waits")
 	})
 }
 
@@ -91,9 +91,10 @@ func TestEventsDoNotStarveAPoll(t *testing.T) {
 			return takes(second)(r, key)
 		})
 		r.Add("polls")
+		pass(10*second + 500*ms)
 		r.addMany("event", 100)
 		pass(30 * second)
-		g.Expect(r.timesOf("polls")).To(Equal(seconds(0, 20)))
+		g.Expect(r.timesOf("polls")).To(Equal(seconds(0, 10.5, 30.5)))
 	})
 }
 
@@ -102,9 +103,9 @@ func TestJitterSpreadsPollsThatComeDueTogether(t *testing.T) {
 		bubble(t, func(t *testing.T, g *WithT) {
 			r := newRig(t, polling(0, jitter), pollsEvery(100*second))
 			r.addMany("key", 100)
-			pass(110 * second)
-			polls := r.timesOf("")[100:]
-			g.Expect(polls).To(And(HaveLen(100), HaveEach(BeNumerically(">=", 90*second))))
+			pass(210 * second)
+			polls := r.timesOf("")[200:]
+			g.Expect(polls).To(And(HaveLen(100), HaveEach(BeNumerically(">=", 190*second))))
 			g.Expect(len(slices.Compact(polls))).To(BeNumerically("~", distinct, 1))
 		})
 	}

@@ -4,13 +4,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/sluice/sluice/internal/limiter/autolimit"
 	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
 	"github.com/sluice/sluice/internal/limiter/outcomes"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // Config is what is fixed for the life of a queue. Its functions are called with the scheduler's
@@ -19,8 +22,11 @@ type Config[K comparable] struct {
 	// Name is the same for a controller that is stopped and started again. The new queue then takes
 	// over the old one's async calls. The empty name takes over nothing.
 	Name string
-	// RateLimiter is the code's own backoff.
+	// RateLimiter is the code's own backoff. It is called without the lock.
 	RateLimiter workqueue.TypedRateLimiter[K]
+	// Readiness reads the object of a key that has asked for a RequeueAfter. It is called without the
+	// lock. If it is nil, every object is ready.
+	Readiness func(K) Readiness
 	// NamespaceOf returns "" for a key that has no namespace. If it is nil, none has one.
 	NamespaceOf func(K) string
 	// FIFO behaves as client-go's queue does: no priorities, and a start cancels no later add.
@@ -35,6 +41,8 @@ type Config[K comparable] struct {
 	// Classify reads the error of an async call. It is called without the lock.
 	Classify func(error) backoff.Failure
 	Observer Observer
+	// Logger is told why keys wait, at a high verbosity and without the lock.
+	Logger logr.Logger
 }
 
 // Observer is told of each step of each key, from any goroutine.
@@ -52,31 +60,38 @@ type Observer interface {
 // Queue is the work queue of one controller. The scheduler's lock guards all that is not atomic.
 type Queue[K comparable] struct {
 	scheduler *Scheduler
+	id        int64
 	config    Config[K]
+	code      codeLimiter[K]
+	log       logr.Logger
 	inspector atomic.Pointer[func(K) Facts]
 	// histories counts the retries and the async states of all entries. While it is zero, Forget
 	// has nothing to reset.
 	histories atomic.Int64
 
-	limits         Limits
-	adaptive       [slots.Resources]adaptive
-	extraSlotAlarm alarm
+	limits   Limits
+	adaptive [slots.Resources]adaptive
+	// capacityChangesAt is when time alone changes a lowered limit, or Never.
+	capacityChangesAt clock.Instant
 	// tuner is nil unless the limits have Auto.
-	tuner      *tuner
+	tuner      *autolimit.Tuner
 	configured bool
 	shutDown   bool
 	// drained is closed once the queue has shut down and no reconcile runs.
 	drained chan struct{}
 	// updates counts the passes over all entries that are under way. Nothing starts meanwhile.
 	updates int
-	// Nothing starts while awaitsNamesake is true either, which is until namesakeAlarm rings at the latest.
-	awaitsNamesake bool
-	namesakeAlarm  alarm
+	// Nothing starts either while predecessorWaitEnd is not Never.
+	predecessorWaitEnd clock.Instant
+	// wakeUpPosition is the queue's in the scheduler's wakeUps.
+	wakeUpPosition int32
 
-	entries collections.Table[K, *entry[K]]
-	tickets int64
-	timers  collections.Heap[clock.Instant, *entry[K]]
-	alarm   alarm
+	entries      collections.Table[K, *entry[K]]
+	lastSequence int64
+	timers       collections.Heap[clock.Instant, *entry[K]]
+	// The timers wait while readingReadiness is true.
+	readingReadiness bool
+
 	slots   *slots.Queue
 	workers workers[K]
 	calls   collections.Table[*outcomes.Call, *runningCall[K]]
@@ -88,17 +103,29 @@ var _ workqueue.TypedRateLimitingInterface[string] = (*Queue[string])(nil)
 
 // NewQueue returns a queue that starts nothing until the scheduler applies limits to it.
 func NewQueue[K comparable](s *Scheduler, config Config[K]) *Queue[K] {
-	s.lock()
-	defer s.unlock()
-	q := &Queue[K]{scheduler: s, config: config, drained: make(chan struct{})}
+	q := &Queue[K]{
+		scheduler:          s,
+		config:             config,
+		code:               splitRateLimiter(config.RateLimiter),
+		log:                config.Logger.V(logLevel),
+		capacityChangesAt:  clock.Never,
+		predecessorWaitEnd: clock.Never,
+		drained:            make(chan struct{}),
+		workers:            workers[K]{size: config.Workers, shrinkAt: clock.Never},
+	}
 	q.inspector.Store(new(func(K) Facts))
 	q.counts.priorities = []int{0}
+
+	s.lock()
+	defer s.unlock()
+	s.lastQueueID++
+	q.id = s.lastQueueID
 	q.slots = s.slots.NewQueue(q)
-	q.alarm.ring, q.extraSlotAlarm.ring = q.ring, q.offerExtraSlot
-	q.workers.size, q.workers.shrinkAlarm.ring = config.Workers, q.shrink
 	s.queues[config.Name] = append(s.queues[config.Name], q)
 	return q
 }
+
+func (q *Queue[K]) queueID() int64 { return q.id }
 
 // unlock ends an operation that may have changed which keys wait, or which workers are idle. One
 // that only reads ends with the scheduler's unlock.
@@ -107,21 +134,16 @@ func (q *Queue[K]) unlock() {
 	q.scheduler.unlock()
 }
 
-// halted returns why the queue starts nothing, whatever its limits, or notWaiting.
-func (q *Queue[K]) halted() Reason {
+// halted returns why the queue starts nothing, whatever its limits, or None.
+func (q *Queue[K]) halted() waits.Reason {
 	switch {
 	case q.shutDown || q.scheduler.stopping:
-		return Shutdown
-	case !q.configured || q.updates > 0 || q.awaitsNamesake:
-		return Startup
+		return waits.Shutdown
+	case !q.configured || q.updates > 0 || q.predecessorWaitEnd != clock.Never:
+		return waits.Startup
 	default:
-		return notWaiting
+		return waits.None
 	}
-}
-
-// NumRequeues returns the code's rate limiter's count for a key.
-func (q *Queue[K]) NumRequeues(key K) int {
-	return q.config.RateLimiter.NumRequeues(key)
 }
 
 // Len returns the number of keys that are due.
@@ -131,5 +153,5 @@ func (q *Queue[K]) Len() int {
 	if q.config.FIFO {
 		return q.slots.Len(slots.Reconciles)
 	}
-	return q.slots.Len(slots.Reconciles) + q.counts.waiting[OwnReconcile]
+	return q.slots.Len(slots.Reconciles) + q.counts.waiting[waits.OwnReconcile]
 }

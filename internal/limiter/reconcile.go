@@ -26,20 +26,29 @@ type Result struct {
 // start hands a key that has been granted its slots to an idle worker. Only the dispatch loop calls it.
 func (q *Queue[K]) start(granted *slots.Item) {
 	e, now := granted.Owner.(*entry[K]), q.scheduler.now
-	if granted != &e.item {
+	var lastWait slots.Wait
+	if granted == &e.item {
+		lastWait = q.lastWait(e, slots.Reconciles, e.dueSince)
+	} else {
+		lastWait = q.lastWait(e, slots.Calls, e.async.parkedAt)
 		q.reserve(e)
 	}
 	q.spendDelay(e)
 	w := q.workers.assign(e, now)
+	w.lastWait = lastWait
 	w.isPoll = q.isPoll(e)
-	e.worker, e.startedAt, e.request, e.specChanged = w, now, notRequested, false
+	w.retriesNotReady = e.request == retryIsDue && e.timing != nil && e.timing.requeue.notReady
+	e.worker = w
+	e.startedAt = now
+	e.request = notRequested
+	e.specChanged = false
 	q.setPhase(e, clock.Never)
 
 	if e.timing != nil {
 		q.clearTriggers(e)
 	}
 	if e.async != nil {
-		e.async.restUntil = 0
+		e.async.endRest(now)
 		e.async.calls.BeginReconcile(now)
 	}
 	if e.timing != nil || e.async != nil {
@@ -52,13 +61,18 @@ func (q *Queue[K]) start(granted *slots.Item) {
 // clearTriggers clears the reasons to start that this start satisfies.
 func (q *Queue[K]) clearTriggers(e *entry[K]) {
 	t, now := e.timing, q.scheduler.now
-	t.firstEvent, t.lastEvent = 0, 0
-	e.worker.failedBefore = t.retry != nil
+	t.firstEvent = 0
+	t.lastEvent = 0
+	e.worker.failedBefore = t.retry != nil || t.requeue.failed
 	if t.scheduled <= now || !q.config.FIFO {
 		t.scheduled = 0
 	}
-	if !q.config.FIFO || q.limits.Polling.end(&t.requeue) <= now {
-		t.requeue.since = 0
+	if !q.config.FIFO || q.requeueIsOver(&t.requeue) {
+		q.spendRequeue(&t.requeue)
+	}
+	e.worker.lastRequeue = t.requeue
+	if !t.requeue.pending {
+		t.requeue = requeue{}
 	}
 	if e.inBackoff() {
 		e.worker.early = q.limits.Backoff.End(t.retry) > now
@@ -88,6 +102,7 @@ func (q *Queue[K]) RunningSince(key K) (time.Time, bool) {
 // Finish records how a running key's reconcile ended, before its worker acts on that. It need not
 // be called for a plain success. It reports whether the failure is to be retried quietly.
 func (q *Queue[K]) Finish(key K, result Result) (quiet bool) {
+	leftNotReady := result.RequeueAfter > 0 && q.config.Readiness != nil && q.config.Readiness(key) == NotReady
 	q.scheduler.lock()
 	defer q.unlock()
 	e := q.runningEntry(key)
@@ -95,6 +110,7 @@ func (q *Queue[K]) Finish(key K, result Result) (quiet bool) {
 		return false
 	}
 	e.worker.result = result
+	e.worker.leftNotReady = leftNotReady
 	if !result.Failed && e.retry() == nil {
 		return false
 	}
@@ -104,7 +120,7 @@ func (q *Queue[K]) Finish(key K, result Result) (quiet bool) {
 	return retry.Quiet
 }
 
-// CountAsFailed makes a running key's reconcile count as a failure, and changes nothing about its retry.
+// CountAsFailed makes a running key's reconcile count as a failure, and its RequeueAfter as a retry.
 func (q *Queue[K]) CountAsFailed(key K) {
 	q.scheduler.lock()
 	defer q.scheduler.unlock()
@@ -115,27 +131,41 @@ func (q *Queue[K]) CountAsFailed(key K) {
 
 // Done ends a key's run.
 func (q *Queue[K]) Done(key K) {
-	if worked, ok := q.lockAndEndRun(key); ok {
-		q.config.Observer.Finished(worked)
+	q.scheduler.lock()
+	e := q.runningEntry(key)
+	if e != nil && e.worker.result.Aborted {
+		q.retryForLostWorker(e)
+		e = q.runningEntry(key)
 	}
+	if e == nil {
+		q.unlock()
+		return
+	}
+	worked := q.scheduler.now.Sub(e.startedAt)
+	q.endRun(e)
+	q.unlock()
+	q.config.Observer.Finished(worked)
+	q.logWait(key)
 }
 
-func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
+// retryForLostWorker does what a worker that has exited would have done. It lets go of the lock meanwhile.
+func (q *Queue[K]) retryForLostWorker(e *entry[K]) {
+	q.workers.lose(e.worker.batch)
+	e.worker.result.Aborted = false
+	priority := e.priority
+	q.unlock()
+	q.AddWithOpts(AddOpts{RateLimited: true, Priority: &priority}, e.key)
 	q.scheduler.lock()
-	defer q.unlock()
-	e := q.runningEntry(key)
-	if e == nil {
-		return 0, false
-	}
+}
+
+func (q *Queue[K]) endRun(e *entry[K]) {
 	w := e.worker
-	if w.result.Aborted {
-		q.workers.lose(w.batch)
-		q.prioritize(e, e.priority)
-		q.backOff(e, 0)
-	}
 	q.countReconcile(e)
-	q.tune(e)
-	if !w.failed() {
+	// An object that is not ready tells neither that the service has room, nor that it has none.
+	if w.failed() || !w.notReady() {
+		q.tune(e)
+	}
+	if !w.failed() && !w.notReady() {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}
 	q.noteEnd(slots.Reconciles, e.startedAt)
@@ -144,9 +174,7 @@ func (q *Queue[K]) lockAndEndRun(key K) (worked time.Duration, ok bool) {
 	if e.async != nil {
 		q.endAsyncReconcile(e, w.result)
 	}
-	q.workers.release(w)
+	q.workers.release(w, q.scheduler.now)
 	q.signalDrained()
-	worked = q.scheduler.now.Sub(e.startedAt)
 	q.place(e)
-	return worked, true
 }

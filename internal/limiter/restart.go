@@ -4,32 +4,31 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
-// namesakeWait is how long a new queue gives an earlier one of the same controller to shut down.
-const namesakeWait = time.Second
+// predecessorWait is how long a new queue gives an earlier one of the same controller to shut down.
+const predecessorWait = time.Second
 
-// awaitNamesakes holds a new queue back while an earlier one may still have calls to hand over. A
+// awaitPredecessors holds a new queue back while an earlier one may still have calls to hand over. A
 // controller's queue shuts down in the background, so one that was stopped can still look alive.
-func (q *Queue[K]) awaitNamesakes() {
-	q.awaitsNamesake = slices.ContainsFunc(q.namesakes(), func(other *Queue[K]) bool {
-		return !other.shutDown && other.histories.Load() > 0
-	})
-	if q.awaitsNamesake {
-		q.namesakeAlarm.ring = q.stopAwaitingNamesakes
-		q.namesakeAlarm.set(q.scheduler, q.scheduler.now.Add(namesakeWait))
+func (q *Queue[K]) awaitPredecessors() {
+	mayHandOver := func(other *Queue[K]) bool { return !other.shutDown && other.histories.Load() > 0 }
+	if slices.ContainsFunc(q.othersOfSameName(), mayHandOver) {
+		q.predecessorWaitEnd = q.scheduler.now.Add(predecessorWait)
+		q.setWakeUp()
 	}
 }
 
-func (q *Queue[K]) stopAwaitingNamesakes() {
-	q.awaitsNamesake = false
-	q.namesakeAlarm.stop()
+func (q *Queue[K]) stopAwaitingPredecessors() {
+	q.predecessorWaitEnd = clock.Never
+	q.setWakeUp()
 	q.offerWorkers()
 }
 
-// namesakes returns the other queues of the same controller.
-func (q *Queue[K]) namesakes() (others []*Queue[K]) {
+// othersOfSameName returns the other queues of the same controller.
+func (q *Queue[K]) othersOfSameName() (others []*Queue[K]) {
 	if q.config.Name == "" {
 		return nil
 	}
@@ -43,12 +42,12 @@ func (q *Queue[K]) namesakes() (others []*Queue[K]) {
 
 // takeOverCalls moves here the async calls of earlier queues of the same controller, with their slots.
 func (q *Queue[K]) takeOverCalls() {
-	for _, old := range q.namesakes() {
+	for _, old := range q.othersOfSameName() {
 		if !old.shutDown {
 			continue
 		}
-		for from := range inBatches(q.scheduler, old.entries.Values()) {
-			if from.async != nil && !from.async.calls.Empty() && !q.shutDown {
+		for _, from := range old.entriesInOrder() {
+			if from.async != nil && !from.async.calls.Empty() {
 				q.takeOverKey(old, from)
 			}
 		}
@@ -72,8 +71,7 @@ func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
 	a.item.Remove()
 	a.keepUntil = 0
 	if from.worker != nil {
-		// What the old controller's reconcile does with its outcomes will not be heard here.
-		a.calls.EndReconcile(false, false, q.scheduler.now)
+		a.calls.AbandonReconcile()
 	}
 	for c := range a.running.All() {
 		old.calls.Remove(c.Call)

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func retryingAt(perSecond float64) Limits {
@@ -24,7 +25,7 @@ func TestTheRetryRateHoldsRetriesAndNeitherFirstTriesNorEvents(t *testing.T) {
 		r.addMany("key", 4)
 		pass(2500 * ms)
 		g.Expect(r.timesOf("")).To(Equal(seconds(0, 0, 0, 0, 0.001, 1.001, 2.001)))
-		g.Expect(r.Load().Waiting[RetryRate]).To(Equal(4))
+		g.Expect(r.Load().Waiting[waits.RetryRate]).To(Equal(4))
 
 		r.Add("key0")
 		r.Add("new")

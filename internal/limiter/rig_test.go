@@ -286,5 +286,5 @@ func expectEmpty(g *WithT, q *Queue[string]) {
 	g.ExpectWithOffset(1, q.histories.Load()).To(BeZero())
 	g.ExpectWithOffset(1, q.counts.depths).To(BeZero())
 	g.ExpectWithOffset(1, q.scheduler.slots.WakeAt()).To(Equal(clock.Never), "no unused account stays")
-	g.ExpectWithOffset(1, []clock.Instant{q.alarm.at, q.workers.shrinkAlarm.at, q.extraSlotAlarm.at, q.scheduler.alarm.at}).To(HaveEach(BeZero()), "an idle queue has no timer")
+	g.ExpectWithOffset(1, q.scheduler.alarm.at).To(BeZero(), "an idle queue has no timer")
 }

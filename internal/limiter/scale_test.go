@@ -8,6 +8,8 @@ import (
 
 	. "github.com/onsi/gomega"
 	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // These tests show that large queues behave. The benchmarks in test/performance/bench show what they cost.
@@ -31,31 +33,12 @@ func TestKeysWithAPriorityEachLeaveInOrderAndDepthListsOnlyTheFirstPriorities(t 
 	})
 }
 
-func TestLoadCountsEveryTenantAcrossBatches(t *testing.T) {
+func TestLoadCountsEveryTenant(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
 		r := withTenants(newRig(t, Limits{Paused: true}, takes(0)))
-		for i := range 3 * batchSize {
+		for i := range 3000 {
 			r.Add(fmt.Sprint(i, "/key"))
 		}
-		g.Expect(r.Load().Waiting[Paused]).To(Equal(3 * batchSize))
+		g.Expect(r.Load().Waiting[waits.Paused]).To(Equal(3000))
 	})
-}
-
-func TestAWalkLetsOthersHaveTheLockBetweenBatches(t *testing.T) {
-	s, visited := NewScheduler(), 0
-	seen := make(chan int, 1)
-	s.lock()
-	go func() {
-		s.lock()
-		defer s.unlock()
-		seen <- visited
-	}()
-	for range inBatches(s, slices.Values(make([]struct{}, 1e6*batchSize))) {
-		if visited++; len(seen) > 0 {
-			break
-		}
-	}
-	g := NewWithT(t)
-	g.Expect(seen).To(HaveLen(1), "the other goroutine got in before the walk ended")
-	s.unlock()
 }

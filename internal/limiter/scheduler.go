@@ -1,19 +1,18 @@
 package limiter
 
 import (
+	"cmp"
 	"context"
-	"iter"
-	"runtime"
+	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
-
-// batchSize bounds the work done in one hold of the lock, so that event handlers never wait long.
-const batchSize = 1024
 
 // Scheduler is what the queues of one manager share. Its mutex guards them all, so a start takes
 // from every budget or from none.
@@ -22,14 +21,17 @@ type Scheduler struct {
 
 	mu sync.Mutex
 	// now is read once each time the lock is taken.
-	now   clock.Instant
-	slots slots.Allocator
+	now    clock.Instant
+	random *rand.Rand
+	slots  slots.Allocator
 	// queues are by Config.Name. They include those that have shut down and still have async calls.
-	queues map[string][]Tunable
-	// dispatching is true while some goroutine is in the dispatch loop.
-	dispatching bool
-	// alarm runs the dispatch loop when a rate or a throttle lets a key start.
-	alarm alarm
+	queues      map[string][]Tunable
+	lastQueueID int64
+	// wakeUps has each queue that has something to do at a later time.
+	wakeUps collections.Heap[clock.Instant, Tunable]
+	alarm   alarm
+	// afterUnlock has calls of the user's code, which unlock makes once it has let go of the lock.
+	afterUnlock []func()
 
 	stopping bool
 	// calls counts the async calls that run, and idle is closed when the last of them ends after Stop.
@@ -39,14 +41,25 @@ type Scheduler struct {
 
 // Tunable is a Queue of any key type.
 type Tunable interface {
-	configure(limits Limits) (finish func())
+	queueID() int64
+	configure(limits Limits)
 	start(granted *slots.Item)
+	wakeUp()
 	cancelCalls()
 }
 
 // NewScheduler returns a scheduler without queues.
 func NewScheduler() *Scheduler {
-	return &Scheduler{epoch: time.Now(), queues: map[string][]Tunable{}, idle: make(chan struct{})}
+	s := &Scheduler{epoch: time.Now(), queues: map[string][]Tunable{}, idle: make(chan struct{})}
+	s.Seed(rand.Uint64())
+	return s
+}
+
+// Seed makes jitter repeatable, for a simulation.
+func (s *Scheduler) Seed(seed uint64) {
+	s.lock()
+	defer s.unlock()
+	s.random = rand.New(rand.NewPCG(seed, 0))
 }
 
 func (s *Scheduler) lock() {
@@ -59,53 +72,24 @@ func (s *Scheduler) lock() {
 
 func (s *Scheduler) unlock() {
 	s.dispatch()
+	s.setAlarm()
+	calls := s.afterUnlock
+	s.afterUnlock = nil
 	s.mu.Unlock()
+	for _, call := range calls {
+		call()
+	}
 }
 
 // dispatch starts every key that now fits.
 func (s *Scheduler) dispatch() {
-	if s.stopping {
-		s.alarm.stop()
-		return
-	}
-	if s.dispatching {
-		// That goroutine is between two batches, and will see what has changed.
-		return
-	}
-	s.dispatching = true
-	for steps := 1; !s.stopping; steps++ {
+	for !s.stopping {
 		queue, granted, more := s.slots.Step()
 		if !more {
-			break
+			return
 		}
 		if granted != nil {
 			queue.Owner.(Tunable).start(granted)
-		}
-		if steps%batchSize == 0 {
-			s.letOthersIn()
-		}
-	}
-	s.dispatching = false
-	s.alarm.set(s, s.slots.WakeAt())
-}
-
-func (s *Scheduler) letOthersIn() {
-	s.mu.Unlock()
-	runtime.Gosched()
-	s.lock()
-}
-
-// inBatches yields all the elements, and lets go of the lock between batches.
-func inBatches[T any](s *Scheduler, all iter.Seq[T]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		count := 0
-		for element := range all {
-			if !yield(element) {
-				return
-			}
-			if count++; count%batchSize == 0 {
-				s.letOthersIn()
-			}
 		}
 	}
 }
@@ -118,20 +102,15 @@ func (s *Scheduler) timeOf(i clock.Instant) time.Time {
 	return s.epoch.Add(i.Sub(clock.Start))
 }
 
-// Apply puts new limits in force, for all the given queues at one instant, and returns once they
-// have reached every waiting key. A queue starts nothing before its first limits.
+// Apply puts new limits in force, for all the given queues and their waiting keys at one instant.
+// A queue starts nothing before its first limits.
 func (s *Scheduler) Apply(limits map[Tunable]Limits) {
+	// In a fixed order, so that the same change always has the same effect.
+	queues := slices.SortedFunc(maps.Keys(limits), func(a, b Tunable) int { return cmp.Compare(a.queueID(), b.queueID()) })
 	s.lock()
 	defer s.unlock()
-	var unfinished []func()
-	for queue, queueLimits := range limits {
-		if finish := queue.configure(queueLimits); finish != nil {
-			unfinished = append(unfinished, finish)
-		}
-	}
-	for _, finish := range unfinished {
-		s.dispatch()
-		finish()
+	for _, queue := range queues {
+		queue.configure(limits[queue])
 	}
 }
 
@@ -153,7 +132,7 @@ func (s *Scheduler) Stop(ctx context.Context) {
 	s.lock()
 	defer s.unlock()
 	for _, sameName := range s.queues {
-		for _, queue := range slices.Clone(sameName) {
+		for _, queue := range sameName {
 			queue.cancelCalls()
 		}
 	}

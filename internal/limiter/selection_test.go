@@ -10,6 +10,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // selecting gives the keys with the prefix a selection.
@@ -32,7 +33,7 @@ func TestPausedKeysHoldUpNoOthersAndStartWhenResumed(t *testing.T) {
 		g.Expect(r.timesOf("")).To(Equal(seconds(0, 0, 1, 1)))
 		g.Expect(r.Load().PausedBy).To(Equal(map[string]int{"freeze": 3}))
 		status, _ := r.Explain("shop/0")
-		g.Expect(status).To(And(HaveField("Reason", Paused), HaveField("Source", "freeze")))
+		g.Expect(status).To(And(HaveField("Reason", waits.Paused), HaveField("Source", "freeze")))
 
 		r.SetInspector(nil)
 		pass(2 * time.Minute)

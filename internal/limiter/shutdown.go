@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/outcomes"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // ShutDown drops the keys that wait and tells every worker to leave. Running work goes on, and
@@ -19,27 +20,21 @@ func (q *Queue[K]) ShutDown() {
 	q.shutDown = true
 	q.signalDrained()
 	q.workers.stopIdle(func(*worker[K]) bool { return true })
-	q.workers.shrinkAlarm.stop()
-	q.extraSlotAlarm.stop()
-	q.stopAwaitingNamesakes()
+	q.setWakeUp()
 	q.offerWorkers()
 	if q.entries.Len() == 0 {
 		q.close()
 	}
 
 	// A controller's queue shuts down in the background, so the next one may be there already.
-	for _, other := range q.namesakes() {
+	for _, other := range q.othersOfSameName() {
 		if !other.shutDown && other.configured {
-			other.beginUpdate()
 			other.takeOverCalls()
-			other.stopAwaitingNamesakes()
-			other.endUpdate()
+			other.stopAwaitingPredecessors()
 		}
 	}
-	for e := range inBatches(q.scheduler, q.entries.Values()) {
-		if e.phase != dropped {
-			q.place(e)
-		}
+	for _, e := range q.entriesInOrder() {
+		q.place(e)
 	}
 }
 
@@ -67,7 +62,7 @@ func (q *Queue[K]) signalDrained() {
 func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
 	now, checkAt := q.scheduler.now, clock.Never
 	q.setPhase(e, clock.Never)
-	q.counts.setReason(&e.waitsFor, notWaiting)
+	q.counts.setReason(&e.waitsFor, waits.None)
 	if a := e.async; a != nil {
 		q.setParking(e, notParked)
 		a.item.Remove()
@@ -80,10 +75,13 @@ func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
 			checkAt = a.keepUntil
 		}
 	}
-	if q.setTimer(e, checkAt); e.worker == nil && e.async == nil {
-		if q.drop(e); q.entries.Len() == 0 {
-			q.close()
-		}
+	q.setTimer(e, checkAt)
+	if e.worker != nil || e.async != nil {
+		return
+	}
+	q.drop(e)
+	if q.entries.Len() == 0 {
+		q.close()
 	}
 }
 
@@ -91,7 +89,8 @@ func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
 func (q *Queue[K]) close() {
 	q.slots.Close()
 	queues, name := q.scheduler.queues, q.config.Name
-	if queues[name] = slices.DeleteFunc(queues[name], func(other Tunable) bool { return other == q }); len(queues[name]) == 0 {
+	queues[name] = slices.DeleteFunc(queues[name], func(other Tunable) bool { return other == q })
+	if len(queues[name]) == 0 {
 		delete(queues, name)
 	}
 }

@@ -12,6 +12,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 func under(budgets ...slots.Budget) Limits { return Limits{Budgets: budgets} }
@@ -197,7 +198,7 @@ func TestThrottledHoldsATenantAcrossTheKindsOfItsBudget(t *testing.T) {
 				r.Add("b/other")
 			}
 		}
-		g.Expect(one.Load().Waiting[Throttled]).To(Equal(2))
+		g.Expect(one.Load().Waiting[waits.Throttled]).To(Equal(2))
 		pass(time.Minute)
 		g.Expect(one.timesOf("a/")).To(Equal(seconds(0, 303, 303)))
 		g.Expect(two.timesOf("a/")).To(Equal(seconds(303)))

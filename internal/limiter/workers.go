@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // idleWorkerLife is how long an extra worker is kept without work, at least.
@@ -24,9 +25,10 @@ type workers[K comparable] struct {
 	// busy is in the order of the starts. startSum adds up their times, and may wrap around.
 	busy     collections.List[*worker[K]]
 	startSum clock.Instant
-	// unused saves each reconcile an allocation.
-	unused      []*worker[K]
-	shrinkAlarm alarm
+	// allBusyUntil is when a reconcile last ended while no worker was idle.
+	allBusyUntil clock.Instant
+	// shrinkAt is when to look for extra workers that are not needed, or Never.
+	shrinkAt clock.Instant
 }
 
 // worker is one call of Get, and then the reconcile that follows it.
@@ -35,13 +37,14 @@ type worker[K comparable] struct {
 	batch     *WorkerBatch[K]
 	idleSince clock.Instant
 
-	// assigned is done once the worker has a key, or is to leave. It then reads the next three fields
+	// assigned is done once the worker has a key, or is to leave. It then reads the next four fields
 	// without the lock.
 	assigned sync.WaitGroup
 	// entry is nil if the worker is to leave.
 	entry    *entry[K]
 	priority int
 	waited   time.Duration
+	lastWait slots.Wait
 
 	link collections.Link[*worker[K]]
 	// early is true if the reconcile began before its backoff was over.
@@ -52,6 +55,15 @@ type worker[K comparable] struct {
 	result       Result
 	// countedAsFailed is true if the reconciler said that it failed, whatever it then returned.
 	countedAsFailed bool
+	// lastRequeue is the key's RequeueAfter from before this reconcile, if it had one.
+	lastRequeue requeue
+	// retriesNotReady is true if it started as the retry of an object that is not ready, and
+	// leftNotReady if it asked for a RequeueAfter while its object was not.
+	retriesNotReady, leftNotReady bool
+}
+
+func (w *worker[K]) notReady() bool {
+	return w.retriesNotReady || w.leftNotReady
 }
 
 // failed is for the counts and the limits that adjust themselves. Retries follow result alone.
@@ -102,16 +114,18 @@ func (q *Queue[K]) get(batch *WorkerBatch[K]) (key K, priority int, shutdown boo
 	}
 	q.unlock()
 
-	if w.assigned.Wait(); w.entry == nil {
+	w.assigned.Wait()
+	if w.entry == nil {
 		return key, 0, true
 	}
 	q.config.Observer.Started(w.waited)
+	q.logStart(w)
 	return w.entry.key, w.priority, false
 }
 
 // offerWorkers tells package slots whether a key could start, and adds workers if all are busy.
 func (q *Queue[K]) offerWorkers() {
-	ws, mayStart := &q.workers, q.halted() == notWaiting
+	ws, mayStart := &q.workers, q.halted() == waits.None
 	q.slots.SetEnabled(mayStart && len(ws.idle) > 0)
 	if mayStart && ws.size <= ws.busy.Len() && ws.present && q.config.Grow != nil {
 		// At most double, since short work may be gone before the new workers arrive.
@@ -124,7 +138,8 @@ func (q *Queue[K]) offerWorkers() {
 func (q *Queue[K]) grow(size int) {
 	q.workers.size += size
 	q.workers.extra += size
-	q.workers.shrinkAlarm.set(q.scheduler, q.scheduler.now.Add(idleWorkerLife))
+	q.workers.shrinkAt = min(q.workers.shrinkAt, q.scheduler.now.Add(idleWorkerLife))
+	q.setWakeUp()
 	q.config.Grow(&WorkerBatch[K]{Queue: q, Size: size, remaining: size, gone: make(chan struct{})})
 }
 
@@ -133,25 +148,20 @@ func (q *Queue[K]) shrink() {
 	ws, now := &q.workers, q.scheduler.now
 	var spare *worker[K]
 	if n := len(ws.idle); n > 0 && q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) > 0 {
-		// Without an idle worker the queue would miss its turn at a gate.
+		// Without an idle worker the queue would miss its turn at a limit.
 		spare = ws.idle[n-1]
 	}
 	ws.stopIdle(func(w *worker[K]) bool {
 		return w.batch != nil && w != spare && now.Sub(w.idleSince) >= idleWorkerLife
 	})
-	ws.unused = nil
-	if ws.extra > 0 && !q.shutDown {
-		ws.shrinkAlarm.set(q.scheduler, now.Add(idleWorkerLife))
+	ws.shrinkAt = clock.Never
+	if ws.extra > 0 {
+		ws.shrinkAt = now.Add(idleWorkerLife)
 	}
-	q.offerWorkers()
 }
 
 func (ws *workers[K]) addIdle(batch *WorkerBatch[K], now clock.Instant) *worker[K] {
-	w := pop(&ws.unused)
-	if w == nil {
-		w = new(worker[K])
-	}
-	w.batch, w.idleSince = batch, now
+	w := &worker[K]{batch: batch, idleSince: now}
 	w.assigned.Add(1)
 	ws.idle, ws.present = append(ws.idle, w), true
 	return w
@@ -159,7 +169,9 @@ func (ws *workers[K]) addIdle(batch *WorkerBatch[K], now clock.Instant) *worker[
 
 // assign gives a key that is due to an idle worker.
 func (ws *workers[K]) assign(e *entry[K], now clock.Instant) *worker[K] {
-	w := pop(&ws.idle)
+	last := len(ws.idle) - 1
+	w := ws.idle[last]
+	ws.idle = slices.Delete(ws.idle, last, last+1)
 	w.entry, w.priority, w.waited = e, e.priority, now.Sub(e.dueSince)
 	ws.busy.PushBack(&w.link, w)
 	ws.startSum += now
@@ -167,11 +179,12 @@ func (ws *workers[K]) assign(e *entry[K], now clock.Instant) *worker[K] {
 }
 
 // release is for a worker whose reconcile has ended.
-func (ws *workers[K]) release(w *worker[K]) {
+func (ws *workers[K]) release(w *worker[K], now clock.Instant) {
 	ws.busy.Remove(&w.link)
 	ws.startSum -= w.entry.startedAt
-	*w = worker[K]{}
-	ws.unused = append(ws.unused, w)
+	if len(ws.idle) == 0 {
+		ws.allBusyUntil = now
+	}
 }
 
 func (ws *workers[K]) stopIdle(unneeded func(*worker[K]) bool) {
@@ -190,16 +203,9 @@ func (ws *workers[K]) lose(batch *WorkerBatch[K]) {
 	ws.size--
 	if batch != nil {
 		ws.extra--
-		if batch.remaining--; batch.remaining == 0 {
+		batch.remaining--
+		if batch.remaining == 0 {
 			close(batch.gone)
 		}
 	}
-}
-
-// pop returns nil from an empty stack.
-func pop[T any](stack *[]*T) (top *T) {
-	if last := len(*stack) - 1; last >= 0 {
-		top, (*stack)[last], *stack = (*stack)[last], nil, (*stack)[:last]
-	}
-	return top
 }

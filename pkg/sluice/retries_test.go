@@ -58,8 +58,9 @@ func TestTheTuningGuidesBackoffsRetryNoMoreThanClientGoDoes(t *testing.T) {
 		var limits v1alpha1.Limits
 		g.Expect(yaml.UnmarshalStrict(recipe, &limits)).To(Succeed())
 		g.Expect(retriesUnder(t, limits)).To(And(BeNumerically("<=", without), BeNumerically(">", 0)), "%s", recipe)
-		if limits.Backoff.RetryRate = nil; limits.Backoff.BaseDelay != nil {
-			g.Expect(retriesUnder(t, limits)).To(BeNumerically(">", 10*without), "a baseDelay alone drops the overall rate")
+		limits.Backoff.RetryRate = nil
+		if limits.Backoff.BaseDelay != nil {
+			g.Expect(retriesUnder(t, limits)).To(BeNumerically("~", without, 2), "a baseDelay alone keeps the overall rate")
 		}
 	}
 }

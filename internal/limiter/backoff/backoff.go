@@ -2,8 +2,8 @@
 package backoff
 
 import (
+	"cmp"
 	"math"
-	"math/rand/v2"
 	"time"
 
 	"github.com/sluice/sluice/internal/limiter/clock"
@@ -14,11 +14,22 @@ const stockMaxDelay = 1000 * time.Second
 
 // Bounds shape the wait. The zero value leaves it to the code's rate limiter.
 type Bounds struct {
-	// BaseDelay replaces the code's rate limiter.
+	// BaseDelay replaces the code's delay for each key.
 	BaseDelay time.Duration
 	MaxDelay  time.Duration
 	// Jitter is the largest change either way, as a fraction of the delay.
 	Jitter float64
+	// ReplaceOverallRate is true while a policy's rate for retries stands in for the code's.
+	ReplaceOverallRate bool
+}
+
+// CodeWait is what the code's rate limiter asks for.
+type CodeWait struct {
+	// Delay is its backoff for the key, which is over at DelayEnd.
+	Delay    time.Duration
+	DelayEnd clock.Instant
+	// RateEnd is when its overall rate lets the retry start, or zero if it has none.
+	RateEnd clock.Instant
 }
 
 // Failure is what an error asks of the scheduler.
@@ -40,17 +51,19 @@ type Retry struct {
 	Quiet bool
 	// Failures counts the failures in a row, and busyFailures the busy ones at their end.
 	Failures, busyFailures int
-	// CodeDelay is what the code's rate limiter asked for.
-	CodeDelay time.Duration
+	Code                   CodeWait
 
 	since clock.Instant
 	// spread, in [0, 1), places the delay within the jitter.
 	spread float64
 }
 
-// Begin starts the wait.
-func (r *Retry) Begin(now clock.Instant, codeDelay time.Duration) {
-	r.Pending, r.since, r.CodeDelay, r.spread = true, now, codeDelay, rand.Float64()
+// Begin starts the wait. spread is a random number in [0, 1).
+func (r *Retry) Begin(now clock.Instant, code CodeWait, spread float64) {
+	r.Pending = true
+	r.Code = code
+	r.since = now
+	r.spread = spread
 }
 
 // CountBusy decides whether a failure is quiet: it is busy, and among the first quietRetries in a row.
@@ -65,28 +78,41 @@ func (r *Retry) CountBusy(busy bool, quietRetries int) {
 
 // End returns when the wait is over.
 func (b Bounds) End(r *Retry) clock.Instant {
-	return r.since.Add(b.delay(r))
+	end := r.since.Add(b.delay(r))
+	if b.ReplaceOverallRate {
+		return end
+	}
+	return max(end, r.Code.RateEnd)
+}
+
+// AheadOfCode reports whether an attempt was made only because the bounds had shortened the code's
+// delay, and that delay is still not over. The code alone would not have seen this attempt.
+func (b Bounds) AheadOfCode(r *Retry, startedAt, now clock.Instant) bool {
+	_, usual, _ := b.window(r)
+	return now < r.Code.DelayEnd && b.End(r) <= startedAt && r.since.Add(usual) < r.Code.DelayEnd
 }
 
 func (b Bounds) delay(r *Retry) time.Duration {
-	longest := b.MaxDelay
-	var delay, shortest time.Duration
-	if b.BaseDelay > 0 {
-		if longest == 0 {
-			longest = max(b.BaseDelay, stockMaxDelay)
-		}
-		delay = time.Duration(min(math.Ldexp(float64(b.BaseDelay), r.Failures-1), float64(longest)))
-		shortest = min(b.BaseDelay, longest)
-	} else {
-		if longest == 0 {
-			longest = math.MaxInt64 / 4
-		}
-		delay = max(min(r.CodeDelay, longest), 0)
-		// Jitter alone must not make the code's retries much faster.
-		shortest = delay / 2
-	}
-	// A window cut to the bounds, because clamping would pile retries up on MaxDelay.
-	reach := time.Duration(float64(delay) * b.Jitter)
-	from, to := max(delay-reach, shortest), min(delay+reach, longest)
+	shortest, usual, longest := b.window(r)
+	// Jitter is cut to the bounds first, because clamping would pile retries up on MaxDelay.
+	reach := time.Duration(float64(usual) * b.Jitter)
+	from := max(usual-reach, shortest)
+	to := min(usual+reach, longest)
 	return from + time.Duration(float64(to-from)*r.spread)
+}
+
+// window returns the delay without jitter, between the bounds for jitter.
+func (b Bounds) window(r *Retry) (shortest, usual, longest time.Duration) {
+	if b.BaseDelay > 0 {
+		longest = cmp.Or(b.MaxDelay, max(b.BaseDelay, stockMaxDelay))
+		usual = time.Duration(min(math.Ldexp(float64(b.BaseDelay), r.Failures-1), float64(longest)))
+		return min(b.BaseDelay, longest), usual, longest
+	}
+	longest = cmp.Or(b.MaxDelay, math.MaxInt64/4)
+	usual = max(r.Code.DelayEnd.Sub(r.since), 0)
+	if r.Code.Delay > longest {
+		usual = longest
+	}
+	// Jitter alone must not make the code's retries much faster.
+	return usual / 2, usual, longest
 }

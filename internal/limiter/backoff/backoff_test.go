@@ -6,6 +6,8 @@ import (
 	"time"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/sluice/sluice/internal/limiter/clock"
 )
 
 func TestJitteredDelaysStayWithinTheBounds(t *testing.T) {
@@ -16,7 +18,9 @@ func TestJitteredDelaysStayWithinTheBounds(t *testing.T) {
 			shortest, longest, distinct := bounds.MaxDelay, base, map[time.Duration]bool{}
 			for failures := 1; failures <= 10000; failures++ {
 				delay := bounds.delay(&Retry{Failures: failures, spread: random.Float64()})
-				shortest, longest, distinct[delay] = min(shortest, delay), max(longest, delay), true
+				shortest = min(shortest, delay)
+				longest = max(longest, delay)
+				distinct[delay] = true
 			}
 			g.Expect(shortest).To(BeNumerically(">=", base))
 			g.Expect(longest).To(BeNumerically("<=", bounds.MaxDelay))
@@ -26,5 +30,5 @@ func TestJitteredDelaysStayWithinTheBounds(t *testing.T) {
 }
 
 func TestJitterAloneAtMostHalvesTheCodesDelay(t *testing.T) {
-	NewWithT(t).Expect(Bounds{Jitter: 1}.delay(&Retry{Failures: 1, CodeDelay: time.Minute})).To(Equal(30 * time.Second))
+	NewWithT(t).Expect(Bounds{Jitter: 1}.delay(&Retry{Failures: 1, Code: CodeWait{Delay: time.Minute, DelayEnd: clock.Instant(time.Minute)}})).To(Equal(30 * time.Second))
 }

@@ -37,6 +37,8 @@ func TestAHeapKeepsItsOrderThroughRandomChanges(t *testing.T) {
 		}
 	}
 	wanted := slices.Sorted(maps.Keys(ranks))
+	low := slices.DeleteFunc(slices.Clone(wanted), func(i int) bool { return ranks[i] > 10 })
+	g.Expect(slices.Sorted(heap.UpTo(10))).To(Equal(low))
 	slices.SortStableFunc(wanted, func(a, b int) int { return int(ranks[a] - ranks[b]) })
 	for _, i := range wanted {
 		g.Expect(heap.Min()).To(Equal(i))
@@ -44,31 +46,4 @@ func TestAHeapKeepsItsOrderThroughRandomChanges(t *testing.T) {
 	}
 	g.Expect(heap.MinRank()).To(BeEquivalentTo(math.MaxInt64))
 	g.Expect(cap(heap)).To(BeNumerically("<=", 256), "it gives its memory back")
-}
-
-func TestARankingHasTheHighestPrioritiesOnTopAndFindsAll(t *testing.T) {
-	g, random := NewWithT(t), rand.New(rand.NewPCG(2, 2))
-	var ranking Ranking[int]
-	all, onTop := map[int]*int{}, map[*int]bool{}
-	for range 3000 {
-		priority := []int{random.IntN(30) - 15, math.MinInt, math.MaxInt}[random.IntN(20)/9]
-		g.Expect(ranking.Get(priority)).To(BeIdenticalTo(all[priority]))
-		if element := all[priority]; element != nil {
-			onTop[ranking.Remove(priority)] = true
-			delete(onTop, element)
-			delete(all, priority)
-		} else {
-			all[priority], onTop[&priority] = &priority, true
-			delete(onTop, ranking.Insert(priority, &priority))
-		}
-		delete(onTop, nil)
-
-		highest := slices.Sorted(maps.Keys(all))
-		slices.Reverse(highest)
-		g.Expect(ranking.Top).To(HaveLen(min(len(all), topSize)))
-		g.Expect(onTop).To(HaveLen(len(ranking.Top)), "the caller is told of each move")
-		for i, element := range ranking.Top {
-			g.Expect(*element == highest[i] && onTop[element]).To(BeTrue())
-		}
-	}
 }

@@ -1,6 +1,7 @@
 package collections
 
 import (
+	"iter"
 	"math"
 	"slices"
 )
@@ -30,9 +31,11 @@ func (h *Heap[Rank, T]) Remove(position *int32) {
 	if *position == 0 {
 		return
 	}
-	i, last := int(*position-1), len(*h)-1
+	i := int(*position - 1)
+	last := len(*h) - 1
 	moved := (*h)[last]
-	*h, *position = slices.Delete(*h, last, last+1), 0
+	*h = slices.Delete(*h, last, last+1)
+	*position = 0
 	if i < last {
 		h.sift(i, moved)
 	}
@@ -52,12 +55,33 @@ func (h Heap[Rank, T]) MinRank() Rank {
 	return h[0].rank
 }
 
+// All yields the elements, in no order. The heap must not change meanwhile.
+func (h Heap[Rank, T]) All() iter.Seq[T] { return h.UpTo(math.MaxInt64) }
+
+// UpTo is All for the elements whose rank is no higher than the given one. It looks at few others.
+func (h Heap[Rank, T]) UpTo(rank Rank) iter.Seq[T] {
+	return func(yield func(T) bool) { h.walk(0, rank, yield) }
+}
+
+// walk reports whether to go on.
+func (h Heap[Rank, T]) walk(i int, upTo Rank, yield func(T) bool) bool {
+	if i >= len(h) || h[i].rank > upTo {
+		return true
+	}
+	return yield(h[i].element) && h.walk(2*i+1, upTo, yield) && h.walk(2*i+2, upTo, yield)
+}
+
 // sift stores a cell at index i, or as far above or below it as its rank demands.
 func (h Heap[Rank, T]) sift(i int, c cell[Rank, T]) {
-	for parent := (i - 1) / 2; i > 0 && c.before(&h[parent]); i, parent = parent, (parent-1)/2 {
+	for i > 0 {
+		parent := (i - 1) / 2
+		if !c.before(&h[parent]) {
+			break
+		}
 		h.store(i, h[parent])
+		i = parent
 	}
-	for child := 2*i + 1; child < len(h); i, child = child, 2*child+1 {
+	for child := 2*i + 1; child < len(h); child = 2*i + 1 {
 		if child+1 < len(h) && h[child+1].before(&h[child]) {
 			child++
 		}
@@ -65,12 +89,14 @@ func (h Heap[Rank, T]) sift(i int, c cell[Rank, T]) {
 			break
 		}
 		h.store(i, h[child])
+		i = child
 	}
 	h.store(i, c)
 }
 
 func (h Heap[Rank, T]) store(i int, c cell[Rank, T]) {
-	h[i], *c.position = c, int32(i+1)
+	h[i] = c
+	*c.position = int32(i + 1)
 }
 
 func (c *cell[Rank, T]) before(other *cell[Rank, T]) bool {

@@ -37,7 +37,8 @@ func (t *Table[K, V]) Remove(key K) {
 		// maps.Clone would keep the capacity.
 		smaller := make(map[K]V, len(t.items))
 		maps.Copy(smaller, t.items)
-		t.items, t.peak = smaller, len(smaller)
+		t.items = smaller
+		t.peak = len(smaller)
 	}
 }
 

@@ -43,7 +43,7 @@ func (s *Set) find(attempt *Call) (previous, rival *Call) {
 
 // repeat gives an attempt's state to a reconcile, unless it is time for a new attempt.
 func (s *Set) repeat(c *Call, object Object, now clock.Instant) (shown *Call, stands bool) {
-	s.clearNews(c)
+	s.clearUndelivered(c)
 	edited := object.GetGeneration() > c.Generation
 	switch c.phase {
 	case running:
@@ -129,7 +129,7 @@ func (c *Call) Obsolete() bool { return c.obsolete }
 func (s *Set) Succeed(c *Call, value any, now clock.Instant) {
 	s.Forget(c)
 	c.Value, c.Retry, c.idleSince, c.askedAgain, c.previous = value, backoff.Retry{}, now, false, nil
-	if s.markNews(c); !c.isPermit {
+	if s.markUndelivered(c); !c.isPermit {
 		s.add(c, succeeded)
 	}
 }
@@ -145,7 +145,7 @@ func (s *Set) Fail(c *Call, err error, failure backoff.Failure, retry backoff.Re
 		s.add(c, failed)
 	}
 	if c.phase == failed || c.awaited || failure.Terminal {
-		s.markNews(c)
+		s.markUndelivered(c)
 	}
 }
 

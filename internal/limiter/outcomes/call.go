@@ -77,8 +77,8 @@ type Call struct {
 	// previous is the failed attempt before it, while it runs.
 	previous *Call
 
-	// newsRound is the Set's round while it counts among the news.
-	newsRound int
+	// undeliveredIn is the round that is to receive its end, while it counts as undelivered.
+	undeliveredIn int
 	// receiver is the object of the running reconcile, if that has received the outcome.
 	receiver Object
 	// idleSince is when it ended, settled or was last asked for, whichever its life is counted from.

@@ -41,18 +41,18 @@ func fail(s *Set, c *Call, failure backoff.Failure, now clock.Instant) {
 	retry := c.Retry
 	if !failure.Terminal {
 		retry.Failures++
-		retry.Begin(now, time.Minute)
+		retry.Begin(now, backoff.CodeWait{Delay: time.Minute, DelayEnd: now.Add(time.Minute)}, 0)
 	}
 	s.Fail(c, errors.New("failed"), failure, retry, now)
 }
 
-func TestASuccessIsNewsThenSettlesAndThenExpires(t *testing.T) {
+func TestASuccessIsUndeliveredThenSettlesAndThenExpires(t *testing.T) {
 	g, s := NewWithT(t), new(Set)
 	c := reconcile(s, object{}, at(0))
 	s.Succeed(c, "value", at(time.Second))
-	g.Expect(s.HasNews()).To(BeTrue())
+	g.Expect(s.HasUndelivered()).To(BeTrue())
 	g.Expect(reconcile(s, object{}, at(2*time.Second))).To(HaveField("Value", "value"))
-	g.Expect(s.HasNews()).To(BeFalse())
+	g.Expect(s.HasUndelivered()).To(BeFalse())
 
 	next, _ := s.Expire(at(2*time.Second), false)
 	g.Expect(next).To(Equal(at(32 * time.Second)))

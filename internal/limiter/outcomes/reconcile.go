@@ -3,6 +3,7 @@ package outcomes
 import (
 	"time"
 
+	"github.com/sluice/sluice/internal/limiter/backoff"
 	"github.com/sluice/sluice/internal/limiter/clock"
 )
 
@@ -11,7 +12,7 @@ const firstRecheck = 100 * time.Millisecond
 
 // BeginReconcile clears the reasons to reconcile that this start satisfies.
 func (s *Set) BeginReconcile(now clock.Instant) {
-	s.news, s.recheckAt = 0, 0
+	s.undelivered, s.recheckAt = 0, 0
 	s.round++
 	for s.retries.MinRank() <= now {
 		c := s.retries.Min()
@@ -25,15 +26,28 @@ func (s *Set) BeginReconcile(now clock.Instant) {
 	s.terminal = nil
 }
 
-// DelayOfReceivedFailure returns the code's delay for a failure that the running reconcile has
+// WaitOfReceivedFailure returns the code's wait for a failure that the running reconcile has
 // received, so that returning the call's error does not count twice.
-func (s *Set) DelayOfReceivedFailure() (time.Duration, bool) {
+func (s *Set) WaitOfReceivedFailure() (backoff.CodeWait, bool) {
 	for _, c := range s.received {
 		if c.State() == Failed && !c.failure.Terminal {
-			return c.Retry.CodeDelay, true
+			return c.Retry.Code, true
 		}
 	}
-	return 0, false
+	return backoff.CodeWait{}, false
+}
+
+// AbandonReconcile is for a reconcile that still runs, and whose end will not be heard of. The next
+// one receives its outcomes again. Its objects are not read, since it may be writing to them.
+func (s *Set) AbandonReconcile() {
+	for _, c := range s.received {
+		c.receiver = nil
+		if c.State() == Failed {
+			c.Retry.Pending = !c.failure.Terminal
+		}
+		s.setTimers(c)
+	}
+	s.received = nil
 }
 
 // EndReconcile moves on the outcomes that the reconcile received. endedWell means with no error and

@@ -25,9 +25,9 @@ type Set struct {
 
 	// failing counts the calls whose last attempt failed.
 	failing int
-	// news counts the calls that have ended since the last reconcile began, and that it has not
+	// undelivered counts the calls that have ended since the last reconcile began, and that it has not
 	// received. round counts the reconciles.
-	news, round int
+	undelivered, round int
 	// received are the outcomes that the running reconcile has received.
 	received []*Call
 	// terminal are the terminal failures that do not age before the next reconcile.
@@ -39,13 +39,13 @@ type Set struct {
 }
 
 // Empty reports whether there is nothing to remember.
-func (s *Set) Empty() bool { return s.byObject.Len() == 0 && s.news == 0 }
+func (s *Set) Empty() bool { return s.byObject.Len() == 0 && s.undelivered == 0 }
 
 // Failing reports whether some call's last attempt failed.
 func (s *Set) Failing() bool { return s.failing > 0 }
 
-// HasNews reports whether a call has ended and the key should hear of it at once.
-func (s *Set) HasNews() bool { return s.news > 0 }
+// HasUndelivered reports whether a call has ended and the key should hear of it at once.
+func (s *Set) HasUndelivered() bool { return s.undelivered > 0 }
 
 // All yields the calls, in no order.
 func (s *Set) All() iter.Seq[*Call] {
@@ -106,7 +106,7 @@ func (s *Set) Forget(c *Call) {
 		return
 	}
 	s.countFailing(c, -1)
-	s.clearNews(c)
+	s.clearUndelivered(c)
 	c.phase, c.receiver, c.Retry.Pending = gone, nil, false
 	s.setTimers(c)
 	if calls := slices.DeleteFunc(s.byObject.Get(c.objectName), func(other *Call) bool { return other == c }); len(calls) > 0 {
@@ -129,15 +129,15 @@ func (s *Set) countFailing(c *Call, change int) {
 	}
 }
 
-func (s *Set) markNews(c *Call) {
-	s.news++
-	c.newsRound = s.round + 1
+func (s *Set) markUndelivered(c *Call) {
+	s.undelivered++
+	c.undeliveredIn = s.round + 1
 }
 
-func (s *Set) clearNews(c *Call) {
-	if c.newsRound == s.round+1 {
-		s.news--
-		c.newsRound = 0
+func (s *Set) clearUndelivered(c *Call) {
+	if c.undeliveredIn == s.round+1 {
+		s.undelivered--
+		c.undeliveredIn = 0
 	}
 }
 

@@ -12,51 +12,49 @@ type Allocator struct {
 
 	budgets collections.Table[string, *budget]
 
-	// These lists are Step's work, the most urgent first.
-	staleBudgets collections.List[*budget]
-	staleQueues  collections.List[*Queue]
-	opened       collections.List[*gate]
-	changed      collections.List[*Queue]
+	// opened has the limits that may have room for a waiter, and changed the queues that may have a
+	// key to start. They are Step's work.
+	opened  collections.List[*limit]
+	changed collections.List[*Queue]
+	turn    turn
 
-	// turn is the waiter that has just left the front of turnGate's waiters, and may pass it.
-	turn     *waiter
-	turnGate *gate
-
-	// gateTimers has the gates that time alone will open for a waiter.
-	gateTimers collections.Heap[clock.Instant, *gate]
+	// limitTimers has the limits that time alone will open for a waiter.
+	limitTimers collections.Heap[clock.Instant, *limit]
 	// unusedAccounts has the accounts that are kept only until they are as good as new.
 	unusedAccounts collections.Heap[clock.Instant, *account]
 
-	// starving are the waiters that slots are kept for, until starvingUntil.
-	starving      []*waiter
-	starvingUntil clock.Instant
+	// starving is the line for a reservation, and reserved has those for which slots are kept now.
+	starving collections.List[*waiter]
+	reserved []*waiter
 }
 
-// Step does one small piece of work, so that its caller can let go of a lock between steps. If an
-// item may start, Step takes its slots and returns it with its queue. It returns false once nothing
-// more can happen before WakeAt.
+// turn lets a waiter that has just left the front of a limit's waiters go ahead of the others there.
+type turn struct {
+	waiter *waiter
+	limit  *limit
+}
+
+// Step does one small piece of work. If an item may start, Step takes its slots and returns it with
+// its queue. It returns false once nothing more can happen before WakeAt.
 func (a *Allocator) Step() (queue *Queue, granted *Item, more bool) {
 	switch {
-	case a.staleBudgets.Len() > 0:
-		a.staleBudgets.Front().updateNextAccount()
-	case a.staleQueues.Len() > 0:
-		a.staleQueues.Front().updateNextGroup()
-	case a.turn != nil:
-		queue = a.turn.queue
+	case a.turn.waiter != nil:
+		queue = a.turn.waiter.queue
 		granted = a.continueTurn()
-	case a.gateTimers.MinRank() <= a.Now:
-		g := a.gateTimers.Min()
-		a.gateTimers.Remove(&g.timer)
-		a.markOpened(g)
+	case a.limitTimers.MinRank() <= a.Now:
+		l := a.limitTimers.Min()
+		a.limitTimers.Remove(&l.timer)
+		a.markOpened(l)
 	case a.unusedAccounts.MinRank() <= a.Now:
 		a.dropWhenFresh(a.unusedAccounts.Min())
-	case len(a.starving) > 0 && a.starvingUntil <= a.Now:
-		a.starving[0].resetStarvation()
+	case a.reservationEnd() <= a.Now:
+		a.expireReservation()
 	case a.opened.Len() > 0:
 		a.beginTurn(a.opened.Front())
 	case a.changed.Len() > 0:
 		queue = a.changed.Rotate()
-		if granted, more = queue.step(); !more {
+		granted, more = queue.step()
+		if !more {
 			a.changed.Remove(&queue.changedLink)
 		}
 	default:
@@ -67,53 +65,43 @@ func (a *Allocator) Step() (queue *Queue, granted *Item, more bool) {
 
 // WakeAt returns when Step will have work again if nothing changes.
 func (a *Allocator) WakeAt() clock.Instant {
-	at := min(a.gateTimers.MinRank(), a.unusedAccounts.MinRank())
-	if len(a.starving) > 0 {
-		at = min(at, a.starvingUntil)
-	}
-	return at
+	return min(a.limitTimers.MinRank(), a.unusedAccounts.MinRank(), a.reservationEnd())
 }
 
 // Budgets returns the number of budgets that are in use.
 func (a *Allocator) Budgets() int { return a.budgets.Len() }
 
-// updating reports whether new limits have yet to reach some tenant.
-func (a *Allocator) updating() bool {
-	return a.staleBudgets.Len()+a.staleQueues.Len() > 0
-}
-
-func (a *Allocator) markOpened(g *gate) {
-	if g.waiters.Len() > 0 {
-		a.opened.PushBack(&g.openedLink, g)
+func (a *Allocator) markOpened(l *limit) {
+	if l.waiters.Len() > 0 {
+		a.opened.PushBack(&l.openedLink, l)
 	}
 }
 
-// beginTurn gives the turn to a gate's first waiter, if there is room for it.
-func (a *Allocator) beginTurn(g *gate) {
-	w := g.waiters.Front()
-	switch at := g.opensAt(w); {
+// beginTurn gives the turn to a limit's first waiter, if there is room for it.
+func (a *Allocator) beginTurn(l *limit) {
+	w := l.waiters.Front()
+	switch at := l.opensAt(w); {
 	case at > a.Now:
-		a.opened.Remove(&g.openedLink)
+		a.opened.Remove(&l.openedLink)
 		if at != clock.Never {
-			a.gateTimers.Put(&g.timer, g, at, 0)
+			a.limitTimers.Put(&l.timer, l, at, 0)
 		}
-	case g.limit == unlimited && g.tokens == nil:
+	case l.slots == unlimited && l.tokens == nil:
 		// There is room for all, as at the end of a pause, so let the priorities decide.
-		g.waiters.Back().stopWaiting()
+		w.unblock()
 	default:
-		w.stopWaiting()
-		// A grant resets this.
-		w.missedTurns++
-		a.turn, a.turnGate = w, g
+		w.unblock()
+		w.countTurn()
+		a.turn = turn{w, l}
 	}
 }
 
 // continueTurn starts one key at most.
 func (a *Allocator) continueTurn() *Item {
-	w := a.turn
+	w := a.turn.waiter
 	granted, more := w.queue.step()
-	if granted != nil || !more || w.waitsAt != nil {
-		a.turn, a.turnGate = nil, nil
+	if granted != nil || !more || w.blockedBy != nil {
+		a.turn = turn{}
 		a.checkStarvation(w)
 	}
 	return granted

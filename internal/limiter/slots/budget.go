@@ -54,22 +54,24 @@ type budget struct {
 	queues int
 	// throttleOf is the queue whose throttled tenants it keeps, if that is what it is for.
 	throttleOf *Queue
-	byTenant   collections.Table[string, *account]
-	// accounts has the same ones. The first staleAccounts of them may have an older capacity.
-	accounts      collections.List[*account]
-	staleAccounts int
-	staleLink     collections.Link[*budget]
+	// capOf is the queue whose Cap it is, if it is one, and version is that Cap's.
+	capOf   *Queue
+	version uint64
+
+	byTenant collections.Table[string, *account]
+	// accounts has the same ones, in a fixed order.
+	accounts collections.List[*account]
 }
 
 // account is one tenant's use of a budget, or everybody's.
 type account struct {
-	gates [Resources]gate
+	limits [Resources]limit
 	// throttledAt is the time of the last Throttle.
 	throttledAt, throttledUntil clock.Instant
 
 	budget *budget
 	tenant string
-	// users counts the queues and groups that are under its gates.
+	// users counts the queues and groups that are under its limits.
 	users int
 	link  collections.Link[*account]
 	timer int32
@@ -88,7 +90,8 @@ func (a *Allocator) joinBudget(spec Budget) *budget {
 }
 
 func (a *Allocator) leaveBudget(b *budget) {
-	if b.queues--; b.queues == 0 {
+	b.queues--
+	if b.queues == 0 {
 		a.budgets.Remove(b.ID)
 	}
 }
@@ -100,28 +103,18 @@ func (b *budget) setCapacity(capacity Capacity) {
 	}
 }
 
-// updateAccounts updates one at once, and leaves any others to Step.
 func (b *budget) updateAccounts() {
-	b.staleAccounts = b.accounts.Len()
-	b.allocator.staleBudgets.PushBack(&b.staleLink, b)
-	b.updateNextAccount()
-}
-
-func (b *budget) updateNextAccount() {
-	if b.accounts.Len() > 0 {
-		b.accounts.Rotate().update()
-	}
-	if b.staleAccounts--; b.staleAccounts <= 0 {
-		b.allocator.staleBudgets.Remove(&b.staleLink)
+	for c := range b.accounts.All() {
+		c.update()
 	}
 }
 
-// update brings the gates in line with the budget's capacity.
+// update brings the limits in line with the budget's capacity.
 func (c *account) update() {
 	b := c.budget
-	c.gates[Reconciles].setLimit(b.MaxReconciles)
-	c.gates[Reconciles].setRate(b.Rate, b.allocator.Now)
-	c.gates[Calls].setLimit(b.MaxCalls)
+	c.limits[Reconciles].setSlots(b.MaxReconciles)
+	c.limits[Reconciles].setRate(b.Rate, b.allocator.Now)
+	c.limits[Calls].setSlots(b.MaxCalls)
 	if b.throttleOf != nil {
 		b.throttleOf.shortenThrottle(c)
 	}
@@ -129,8 +122,8 @@ func (c *account) update() {
 }
 
 func (c *account) markOpened() {
-	for r := range c.gates {
-		c.budget.allocator.markOpened(&c.gates[r])
+	for r := range c.limits {
+		c.budget.allocator.markOpened(&c.limits[r])
 	}
 }
 
@@ -142,7 +135,9 @@ func (b *budget) open(tenant string) *account {
 	c := b.byTenant.Get(tenant)
 	if c == nil {
 		c = &account{budget: b, tenant: tenant}
-		c.gates[Reconciles].account, c.gates[Calls].account = c, c
+		for r := range c.limits {
+			c.limits[r].account = c
+		}
 		c.update()
 		b.byTenant.Put(tenant, c)
 		b.accounts.PushBack(&c.link, c)
@@ -153,7 +148,8 @@ func (b *budget) open(tenant string) *account {
 }
 
 func (c *account) close() {
-	if c.users--; c.users == 0 {
+	c.users--
+	if c.users == 0 {
 		c.budget.allocator.dropWhenFresh(c)
 	}
 }
@@ -161,9 +157,10 @@ func (c *account) close() {
 // dropWhenFresh drops an unused account, but not while it is throttled or short of tokens: a tenant
 // must not escape either by having no keys for a moment.
 func (a *Allocator) dropWhenFresh(c *account) {
-	freshAt, b := c.throttledUntil, c.budget
-	if g := &c.gates[Reconciles]; g.tokens != nil {
-		freshAt = max(freshAt, g.hasTokensAt(g.tokens.Burst(), a.Now))
+	b := c.budget
+	freshAt := c.throttledUntil
+	if l := &c.limits[Reconciles]; l.tokens != nil {
+		freshAt = max(freshAt, l.hasTokensAt(l.tokens.Burst(), a.Now))
 	}
 	if freshAt > a.Now && b.queues > 0 {
 		a.unusedAccounts.Put(&c.timer, c, freshAt, 0)
@@ -172,4 +169,7 @@ func (a *Allocator) dropWhenFresh(c *account) {
 	a.unusedAccounts.Remove(&c.timer)
 	b.byTenant.Remove(c.tenant)
 	b.accounts.Remove(&c.link)
+	if b.capOf != nil {
+		b.capOf.caps.Remove(b.ID)
+	}
 }

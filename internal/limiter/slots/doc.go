@@ -2,31 +2,32 @@
 // timer, and calls nothing back: its caller changes the state, and then asks [Allocator.Step] what
 // may start.
 //
-// # Gates
+// # Limits
 //
-// A gate is one limit on one resource: so many slots, perhaps at a rate. A [Queue] is under the
-// gates of its own limits and of its budgets. Its keys are split into groups, and each [Group] is
-// under further gates: those of its tenant, of the policies that select its keys, and of retries.
-// A key starts only when all its gates are open, and takes a slot from all of them at once.
+// A limit allows so many slots of one resource, perhaps at a rate. A [Queue] is under its own
+// limits and those of its budgets. Its keys are split into groups, and each [Group] is under
+// further limits: those of its tenant, of the policies that select its keys, and of retries.
+// A key starts only when all its limits have room, and takes a slot from all of them at once.
 //
-// A queue or group that finds a gate closed joins that gate's waiters, and is not looked at again
-// until the gate opens. So blocked keys cost the others nothing. Waiters get their turns in order,
+// A queue or group that finds a limit full joins that limit's waiters, and is not looked at again
+// until there is room. So blocked keys cost the others nothing. Waiters get their turns in order,
 // which is how controllers share a budget fairly.
 //
 // # Order
 //
-// A lane holds one group's keys of one priority, in the order of their tickets. A level holds the
-// lanes of one priority, which take turns. The highest level goes first.
+// The next key is chosen in three steps:
 //
-//	level   0:  lane of tenant a [3 7 8] -> lane of tenant b [5]
-//	level -100: lane of tenant a [1 2 4 6]
+//  1. A class: keys that are parked, urgent or ordinary. See order.go.
+//  2. A group that has keys of that class. The one with the highest priority goes first, and equal
+//     ones take turns.
+//  3. The group's highest priority, and its first key.
 //
-// A queue has two sets of levels. Keys that are due wait for Reconciles. Keys that were refused an
-// async slot wait for Calls, and are given that slot and a reconcile slot together, so that an async
-// slot is never kept for a key that cannot start.
+// A parked key has been refused an async slot. It is given that slot and a reconcile slot together,
+// so that an async slot is never kept for a key that cannot start.
 //
 // # Starvation
 //
-// Whatever has been passed over nine times in a row goes next. For a priority, see order.go. For a
-// waiter whose gates are never open at the same time, see starvation.go.
+// In each of the three steps, whatever has been passed over nine times in a row goes next. For
+// priorities, see rotation.go. For a waiter whose limits never have room at the same time, see
+// starvation.go.
 package slots

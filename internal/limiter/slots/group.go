@@ -7,7 +7,7 @@ import (
 	"github.com/sluice/sluice/internal/limiter/collections"
 )
 
-// GroupKey is all that decides which gates a key is under.
+// GroupKey is all that decides which limits a key is under.
 type GroupKey struct {
 	Tenant string
 	// Selection is nil for most keys. Keys that are selected alike must have the same pointer.
@@ -16,36 +16,26 @@ type GroupKey struct {
 	Retry bool
 }
 
-// Selection is what applies to some keys of a queue and not to the others. It never changes.
-type Selection struct {
-	// Budgets are the IDs of Selective budgets of the queue.
-	Budgets []string
-	// PausedBy, if not empty, pauses the keys, and names who did.
-	PausedBy string
-	// Resumed lets the keys start although the queue is paused.
-	Resumed bool
-}
-
-// Group is the keys of one queue that are under the same gates. It lives as long as it has members.
+// Group is the keys of one queue that are under the same limits. It lives as long as it has members.
 type Group struct {
 	// GroupKey is for reading only.
 	GroupKey
 
-	queue   *Queue
-	members int
-	waiters [Resources]waiter
-	// lanes are never empty. Those in Top are in their levels, unless the group waits at a gate.
-	lanes [Resources]collections.Ranking[lane]
-	link  collections.Link[*Group]
+	queue    *Queue
+	members  int
+	waiters  [Resources]waiter
+	backlogs [classes]backlog
+	link     collections.Link[*Group]
 }
 
 // Join returns a group, with one more member. Each call needs a call of Leave.
 func (q *Queue) Join(key GroupKey) *Group {
 	g := q.defaultGroup
 	if key != (GroupKey{}) {
-		if g = q.byKey.Get(key); g == nil {
-			g = q.newGroup(key)
-		}
+		g = q.byKey.Get(key)
+	}
+	if g == nil {
+		g = q.newGroup(key)
 	}
 	g.members++
 	return g
@@ -53,10 +43,16 @@ func (q *Queue) Join(key GroupKey) *Group {
 
 // Leave is for a member that has no item in the group and holds no slot.
 func (g *Group) Leave() {
-	if g.members--; g.members == 0 {
-		setAccounts(&g.waiters, nil)
-		g.queue.byKey.Remove(g.GroupKey)
-		g.queue.groups.Remove(&g.link)
+	g.members--
+	if g.members > 0 {
+		return
+	}
+	q := g.queue
+	setAccounts(&g.waiters, nil)
+	q.byKey.Remove(g.GroupKey)
+	q.groups.Remove(&g.link)
+	if g.Tenant != "" {
+		q.tenantGroups--
 	}
 }
 
@@ -65,9 +61,17 @@ func (q *Queue) newGroup(key GroupKey) *Group {
 	for r := range Resources {
 		g.waiters[r] = waiter{queue: q, group: g, resource: r}
 	}
+	for c := range classes {
+		b := &g.backlogs[c]
+		*b = backlog{waiter: &g.waiters[c.resource()], class: c}
+		b.member.value = b
+	}
 	g.openAccounts()
 	q.byKey.Put(key, g)
 	q.groups.PushBack(&g.link, g)
+	if key.Tenant != "" {
+		q.tenantGroups++
+	}
 	return g
 }
 
@@ -81,7 +85,8 @@ func (g *Group) openAccounts() {
 
 // budgets returns those that the group is under, beyond the ones over its whole queue.
 func (g *Group) budgets() []*budget {
-	q, selection := g.queue, cmp.Or(g.Selection, &Selection{})
+	q := g.queue
+	selection := cmp.Or(g.Selection, &Selection{})
 	budgets := make([]*budget, 0, 4)
 	if selection.PausedBy != "" {
 		budgets = append(budgets, &q.selectionPause)
@@ -93,6 +98,9 @@ func (g *Group) budgets() []*budget {
 		if b.PerTenant {
 			budgets = append(budgets, b)
 		}
+	}
+	for _, spec := range selection.Caps {
+		budgets = append(budgets, q.capBudget(spec))
 	}
 	for _, id := range selection.Budgets {
 		// A key may be selected a moment before its queue is given the budget.
@@ -106,13 +114,20 @@ func (g *Group) budgets() []*budget {
 	return budgets
 }
 
+// updatePlaces is for a group that has been blocked or unblocked.
+func (g *Group) updatePlaces(r Resource) {
+	for b := range g.backlogsFor(r) {
+		b.updatePlace()
+	}
+}
+
 // Len returns the number of the group's items that wait for a resource.
 func (g *Group) Len(r Resource) int { return g.waiters[r].keys }
 
 // AddHeld changes the number of slots that the group holds, whether or not there is room. It releases
 // slots, and moves them between groups.
 func (g *Group) AddHeld(r Resource, slots int) {
-	// The queue's gates open first, so a tenant cannot keep to itself a slot that others wait for.
+	// The queue's limits open first, so a tenant cannot keep to itself a slot that others wait for.
 	g.queue.waiters[r].addHeld(slots)
 	g.waiters[r].addHeld(slots)
 }
@@ -126,10 +141,10 @@ func (g *Group) acquire(r Resource) {
 // RefundBudgetTokens gives back the token that one start took from each budget that queues share.
 func (g *Group) RefundBudgetTokens() {
 	a := g.queue.allocator
-	for _, gate := range slices.Concat(g.queue.waiters[Reconciles].gates, g.waiters[Reconciles].gates) {
-		if b := gate.account.budget; gate.tokens != nil && b.ID != "" && !b.Selective {
-			gate.tokens.ReserveN(timeOf(a.Now), -1)
-			a.markOpened(gate)
+	for _, l := range slices.Concat(g.queue.waiters[Reconciles].limits, g.waiters[Reconciles].limits) {
+		if b := l.account.budget; l.tokens != nil && b.ID != "" && !b.Selective && b.capOf == nil {
+			l.tokens.ReserveN(timeOf(a.Now), -1)
+			a.markOpened(l)
 		}
 	}
 }
@@ -139,7 +154,7 @@ func (g *Group) RefundBudgetTokens() {
 func (g *Group) TryCall() bool {
 	q := g.queue
 	ofQueue, ofGroup := &q.waiters[Calls], &g.waiters[Calls]
-	if q.allocator.updating() || g.closedGate(Calls) != nil || ofQueue.room() <= q.offered[Calls] || ofGroup.room() <= ofGroup.keys {
+	if g.fullLimit(Calls) != nil || ofQueue.room() <= q.eligible[Calls] || ofGroup.room() <= ofGroup.keys {
 		return false
 	}
 	g.acquire(Calls)
@@ -150,15 +165,15 @@ func (g *Group) TryCall() bool {
 // or a Throttle they may not be.
 func (g *Group) CallsFit() bool {
 	q := g.queue
-	return !q.allocator.updating() && !g.throttled() && q.waiters[Calls].room() >= 0 && g.waiters[Calls].room() >= 0
+	return !g.throttled() && q.waiters[Calls].room() >= 0 && g.waiters[Calls].room() >= 0
 }
 
-// closedGate returns the first gate of the resource that is closed to the group, or nil.
-func (g *Group) closedGate(r Resource) *gate {
+// fullLimit returns the first limit on the resource that has no room for the group, or nil.
+func (g *Group) fullLimit(r Resource) *limit {
 	for _, w := range [...]*waiter{&g.waiters[r], &g.queue.waiters[r]} {
-		for _, gate := range w.gates[:w.ownGates] {
-			if gate.opensAt(w) > g.queue.allocator.Now {
-				return gate
+		for _, l := range w.limits[:w.ownLimits] {
+			if l.opensAt(w) > g.queue.allocator.Now {
+				return l
 			}
 		}
 	}

@@ -19,14 +19,17 @@ type Queue struct {
 
 	allocator *Allocator
 	waiters   [Resources]waiter
-	levels    [Resources]collections.Ranking[level]
-	// offered counts the keys of the groups that wait at no gate.
-	offered     [Resources]int
+	// backlogs has those of the groups that are not blocked.
+	backlogs [classes]rotation[*backlog]
+	// eligible counts the keys of those groups.
+	eligible    [Resources]int
 	changedLink collections.Link[*Queue]
 
 	enabled, fairPriorities, holdQueue bool
 	// urgentIsNext is true if an Urgent key was passed over for one that waited for an async slot.
 	urgentIsNext bool
+	// ordinaryPassedOver counts the starts in a row that went to other classes while an ordinary key waited.
+	ordinaryPassedOver int
 
 	// own has the queue's limits, and retries its rate for retries.
 	own, retries budget
@@ -38,23 +41,21 @@ type Queue struct {
 	maxThrottle time.Duration
 	// budgets are those that were given to SetBudgets.
 	budgets []*budget
+	// caps has those that the queue has keys under, or whose tokens have yet to come back.
+	caps collections.Table[string, *budget]
 
 	defaultGroup *Group
 	byKey        collections.Table[GroupKey, *Group]
-	// groups has all of them. The first staleGroups may be under older budgets.
-	groups      collections.List[*Group]
-	staleGroups int
-	staleLink   collections.Link[*Queue]
-
-	// A queue that keeps up is empty after each key. These save it two allocations for the next.
-	spareLane  *lane
-	spareLevel *level
+	// groups has the same ones, in a fixed order, and tenantGroups counts those that have a Tenant.
+	groups       collections.List[*Group]
+	tenantGroups int
 }
 
 // NewQueue returns a queue that has no limits and is not enabled.
 func (a *Allocator) NewQueue(owner any) *Queue {
 	q := &Queue{Owner: owner, allocator: a}
-	q.own.allocator, q.pause.allocator = a, a
+	q.own = budget{allocator: a}
+	q.pause = budget{allocator: a}
 	q.retries = budget{allocator: a, queues: 1}
 	q.selectionPause = budget{Budget: Budget{Capacity: noCapacity}, allocator: a}
 	q.throttle = budget{Budget: Budget{PerTenant: true}, allocator: a, queues: 1, throttleOf: q}
@@ -80,7 +81,8 @@ func (q *Queue) SetEnabled(enabled bool) {
 	if enabled == q.enabled {
 		return
 	}
-	if q.enabled = enabled; enabled {
+	q.enabled = enabled
+	if enabled {
 		q.markChanged()
 	} else {
 		q.allocator.changed.Remove(&q.changedLink)
@@ -105,7 +107,8 @@ func (q *Queue) SetPaused(paused bool) {
 // SetOrder sets two rules. With fairPriorities, a lower priority goes next once it has been passed
 // over too often. With holdQueue, only Urgent keys start while every async slot is taken.
 func (q *Queue) SetOrder(fairPriorities, holdQueue bool) {
-	q.fairPriorities, q.holdQueue = fairPriorities, holdQueue
+	q.fairPriorities = fairPriorities
+	q.holdQueue = holdQueue
 	q.markChanged()
 }
 
@@ -121,8 +124,9 @@ func (q *Queue) SetBudgets(specs []Budget) {
 	}
 	if !slices.Equal(old, q.budgets) {
 		q.openAccounts()
-		q.staleGroups = q.groups.Len()
-		q.allocator.staleQueues.PushBack(&q.staleLink, q)
+		for g := range q.groups.All() {
+			g.openAccounts()
+		}
 	}
 }
 
@@ -136,15 +140,6 @@ func (q *Queue) openAccounts() {
 	setAccounts(&q.waiters, accounts)
 }
 
-func (q *Queue) updateNextGroup() {
-	if q.groups.Len() > 0 {
-		q.groups.Rotate().openAccounts()
-	}
-	if q.staleGroups--; q.staleGroups <= 0 {
-		q.allocator.staleQueues.Remove(&q.staleLink)
-	}
-}
-
 func (q *Queue) markChanged() {
 	if q.enabled {
 		q.allocator.changed.PushBack(&q.changedLink, q)
@@ -154,52 +149,53 @@ func (q *Queue) markChanged() {
 // Len returns the number of items that wait for a resource.
 func (q *Queue) Len(r Resource) int { return q.waiters[r].keys }
 
-// Groups may be used while the queue changes, and may then leave out new groups.
-func (q *Queue) Groups() iter.Seq[*Group] { return q.byKey.Values() }
+// Groups yields the queue's groups. None may come or go meanwhile.
+func (q *Queue) Groups() iter.Seq[*Group] { return q.groups.All() }
 
 // WorkWaits reports whether some key waits for a start, as far as is known held back by nothing but
-// the gates of the whole queue.
+// the limits of the whole queue.
 func (q *Queue) WorkWaits() bool {
-	return q.offered[Reconciles] > 0 || (q.offered[Calls] > 0 && q.waiters[Calls].room() > 0)
+	return q.eligible[Reconciles] > 0 || (q.eligible[Calls] > 0 && q.waiters[Calls].room() > 0)
 }
 
 // WorkersWanted estimates how many more keys could start. It is at least one while keys wait and the
 // queue's own limit has room, because the queue can take its turn at a budget only with a worker at hand.
 func (q *Queue) WorkersWanted() int {
-	if q.Len(Reconciles)+q.Len(Calls) == 0 || q.waiters[Reconciles].gates[0].room() <= 0 {
+	if q.Len(Reconciles)+q.Len(Calls) == 0 || q.waiters[Reconciles].limits[0].room() <= 0 {
 		return 0
 	}
-	keys := q.offered[Reconciles] + max(min(q.offered[Calls], q.waiters[Calls].room()), 0)
+	keys := q.eligible[Reconciles] + max(min(q.eligible[Calls], q.waiters[Calls].room()), 0)
 	return max(min(keys, q.waiters[Reconciles].room()), 1)
 }
 
-// step looks at the key that is next. It grants it, or has whatever is blocked wait at its gate.
+// step looks at the key that is next. It grants it, or blocks the waiter that a limit has no room for.
 // It returns false if there is no key to look at.
 func (q *Queue) step() (granted *Item, more bool) {
 	reconciles, calls := &q.waiters[Reconciles], &q.waiters[Calls]
-	if g := q.holdQueueGate(); g != nil && calls.waitsAt == nil && reconciles.keys > 0 {
+	if l := q.holdQueueLimit(); l != nil && calls.blockedBy == nil && reconciles.keys > 0 {
 		// To hear of a slot that another queue frees.
-		calls.waitAt(g)
+		calls.block(l)
 	}
-	l := q.nextLane()
-	if q.offered[Calls] == 0 {
+	if q.eligible[Calls] == 0 {
 		calls.resetStarvation()
 	}
-	if l == nil {
+	next := q.nextFIFO()
+	if next == nil {
 		reconciles.resetStarvation()
 		return nil, false
 	}
-	if !q.enabled || reconciles.waitsAt != nil {
+	if !q.enabled || reconciles.blockedBy != nil {
 		return nil, false
 	}
 
-	needed := []*waiter{reconciles, calls, l.waiter}
-	if l.waiter.resource == Reconciles {
-		needed = []*waiter{reconciles, l.waiter}
+	ofGroup := next.backlog.waiter
+	needed := []*waiter{reconciles, calls, ofGroup}
+	if ofGroup.resource == Reconciles {
+		needed = []*waiter{reconciles, ofGroup}
 	}
 	for _, w := range needed {
-		if g := w.blocker(); g != nil {
-			w.waitAt(g)
+		if l := w.blocker(); l != nil {
+			w.block(l)
 			return nil, true
 		}
 	}
@@ -207,22 +203,22 @@ func (q *Queue) step() (granted *Item, more bool) {
 		w.resetStarvation()
 	}
 
-	q.endTurn(l)
-	granted, group := l.first(), l.waiter.group
-	group.acquire(Reconciles)
-	if l.waiter.resource == Calls {
-		group.acquire(Calls)
+	q.endTurn(next)
+	ofGroup.group.acquire(Reconciles)
+	if ofGroup.resource == Calls {
+		ofGroup.group.acquire(Calls)
 	}
+	granted = next.first()
 	granted.Remove()
 	return granted, true
 }
 
-// holdQueueGate returns a full async gate if holdQueue is set, or else nil.
-func (q *Queue) holdQueueGate() *gate {
+// holdQueueLimit returns a full async limit if holdQueue is set, or else nil.
+func (q *Queue) holdQueueLimit() *limit {
 	if q.holdQueue {
-		for _, g := range q.waiters[Calls].gates {
-			if g.room() <= 0 {
-				return g
+		for _, l := range q.waiters[Calls].limits {
+			if l.room() <= 0 {
+				return l
 			}
 		}
 	}

@@ -8,13 +8,14 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
 // bench is an allocator whose items are owned by their names.
 type bench struct {
 	Allocator
 
-	tickets int64
+	sequence int64
 }
 
 func newBench() *bench { return &bench{Allocator: Allocator{Now: clock.Start}} }
@@ -29,15 +30,16 @@ func (b *bench) queue(capacity Capacity, budgets ...Budget) *Queue {
 
 func (b *bench) put(g *Group, r Resource, priority int, names ...string) {
 	for _, name := range names {
-		b.tickets++
-		g.Put(&Item{Owner: name, Ticket: b.tickets}, r, priority)
+		b.sequence++
+		g.Put(&Item{Owner: name, Sequence: b.sequence}, r, priority)
 	}
 }
 
 // run returns what is granted until nothing more can be, and the steps that it took.
 func (b *bench) run() (granted []string, steps int) {
 	for _, item, more := b.Step(); more; _, item, more = b.Step() {
-		if steps++; item != nil {
+		steps++
+		if item != nil {
 			granted = append(granted, item.Owner.(string))
 		}
 	}
@@ -75,8 +77,7 @@ func TestQueuesTakeTurnsAtABudget(t *testing.T) {
 	g.Expect(b.granted()).To(Equal([]string{"a1", "b1", "a2"}))
 	one.AddHeld(Reconciles, -2)
 	g.Expect(b.granted()).To(Equal([]string{"b2", "a3"}))
-	obstacle, id := one.Obstacle(Reconciles)
-	g.Expect([]any{obstacle, id}).To(Equal([]any{OverBudget, "all"}))
+	g.Expect(one.Wait(Reconciles)).To(Equal(Wait{waits.Budget, "all"}))
 }
 
 func TestARateSaysWhenToAskAgain(t *testing.T) {
@@ -154,11 +155,40 @@ func TestAThrottledTenantIsRememberedWithoutKeysUntilItsTimeIsOver(t *testing.T)
 	group.Leave()
 	b.run()
 	group = q.Join(GroupKey{Tenant: "a"})
-	obstacle, _ := group.Obstacle(Reconciles)
-	g.Expect(obstacle).To(Equal(Throttled))
+	g.Expect(group.Wait(Reconciles).Reason).To(Equal(waits.Throttled))
 
 	group.Leave()
 	b.Now = b.WakeAt()
 	b.run()
 	g.Expect(q.throttle.accounts.Len()).To(Equal(1), "only the default tenant's account stays")
+}
+
+func TestEachQueueCountsACapByItselfAndKeepsItOnlyUntilItsTokensAreBack(t *testing.T) {
+	b, g := newBench(), NewWithT(t)
+	key := GroupKey{Selection: &Selection{Caps: []Cap{{ID: "shop", Capacity: Capacity{Rate: Rate{PerSecond: 1, Burst: 1}}}}}}
+	one, two := b.queue(Capacity{}), b.queue(Capacity{})
+	for _, q := range []*Queue{one, two} {
+		group := q.Join(key)
+		b.put(group, Reconciles, 0, "first")
+		g.Expect(b.granted()).To(HaveLen(1))
+		group.AddHeld(Reconciles, -1)
+		group.Leave()
+	}
+
+	again := one.Join(key)
+	g.Expect(again.Wait(Reconciles)).To(Equal(Wait{waits.Budget, "shop"}))
+	again.Leave()
+	b.Now = b.WakeAt()
+	b.run()
+	g.Expect(one.caps.Len() + two.caps.Len()).To(BeZero())
+}
+
+func TestAnOlderVersionOfACapDoesNotUndoANewerOne(t *testing.T) {
+	b := newBench()
+	q := b.queue(Capacity{})
+	for _, version := range []int{1, 3, 2} {
+		selection := &Selection{Caps: []Cap{{ID: "shop", Version: uint64(version), Capacity: Capacity{MaxReconciles: version}}}}
+		b.put(q.Join(GroupKey{Selection: selection}), Reconciles, 0, "first", "second")
+	}
+	NewWithT(t).Expect(b.granted()).To(HaveLen(3))
 }

@@ -12,16 +12,17 @@ func (g *Group) Throttle(duration time.Duration) {
 	if longest := g.queue.maxThrottle; longest > 0 {
 		duration = min(duration, longest)
 	}
-	for _, gate := range g.waiters[Reconciles].gates {
-		if c := gate.account; c.budget.PerTenant && duration > 0 {
-			c.throttledAt, c.throttledUntil = now, max(c.throttledUntil, now.Add(duration))
+	for _, l := range g.waiters[Reconciles].limits {
+		if c := l.account; c.budget.PerTenant && duration > 0 {
+			c.throttledAt = now
+			c.throttledUntil = max(c.throttledUntil, now.Add(duration))
 		}
 	}
 }
 
 func (g *Group) throttled() bool {
-	return slices.ContainsFunc(g.waiters[Reconciles].gates, func(gate *gate) bool {
-		return gate.account.throttledUntil > g.queue.allocator.Now
+	return slices.ContainsFunc(g.waiters[Reconciles].limits, func(l *limit) bool {
+		return l.account.throttledUntil > g.queue.allocator.Now
 	})
 }
 
@@ -35,7 +36,8 @@ func (q *Queue) SetMaxThrottle(longest time.Duration) {
 
 // shortenThrottle applies maxThrottle to one tenant, also in the budgets that this queue has throttled.
 func (q *Queue) shortenThrottle(own *account) {
-	old, shorter := own.throttledUntil, own.throttledAt.Add(q.maxThrottle)
+	old := own.throttledUntil
+	shorter := own.throttledAt.Add(q.maxThrottle)
 	if q.maxThrottle == 0 || old <= shorter {
 		return
 	}

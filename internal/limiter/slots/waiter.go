@@ -1,8 +1,12 @@
 package slots
 
-import "github.com/sluice/sluice/internal/limiter/collections"
+import (
+	"github.com/sluice/sluice/internal/limiter/clock"
+	"github.com/sluice/sluice/internal/limiter/collections"
+	"github.com/sluice/sluice/internal/limiter/waits"
+)
 
-// waiter is a queue or a group, as the gates of one resource see it.
+// waiter is a queue or a group, as the limits on one resource see it.
 type waiter struct {
 	queue *Queue
 	// group is nil for the queue's own waiter.
@@ -11,69 +15,71 @@ type waiter struct {
 	// keys counts the items that wait for the resource.
 	keys int
 
-	// gates must all be open for a key to start. The first ownGates of them are those of the resource.
-	gates    []*gate
-	ownGates int
-	// held is the number of slots that it has, and is part of used in each gate of the resource.
+	// limits must all have room for a key to start. The first ownLimits of them are those on the resource.
+	limits    []*limit
+	ownLimits int
+	// held is the number of slots that it has, and is part of used in each limit on the resource.
 	held int
 
-	// waitsAt is the one gate among whose waiters it is, or nil.
-	waitsAt *gate
-	link    collections.Link[*waiter]
-	// missedTurns counts the turns in a row that it could not use.
-	missedTurns int
+	// blockedBy is the one limit among whose waiters it is, or nil.
+	blockedBy *limit
+	link      collections.Link[*waiter]
+	// lastWait is why it was last blocked, and unblockedAt is when that ended.
+	lastWait    Wait
+	unblockedAt clock.Instant
+	starvation  starvation
 }
 
-// setAccounts puts the waiters of a queue or a group under other gates. Their slots move with them,
+// setAccounts puts the waiters of a queue or a group under other limits. Their slots move with them,
 // so that running work counts towards a new budget.
 func setAccounts(waiters *[Resources]waiter, accounts []*account) {
+	old := waiters[Reconciles].limits
 	for r := range waiters {
 		w := &waiters[r]
 		w.withdraw()
-		held, old := w.held, w.gates[:w.ownGates]
+		held := w.held
 		w.addHeld(-held)
-		w.gates, w.ownGates = make([]*gate, len(accounts), (r+1)*len(accounts)), len(accounts)
+		w.limits = make([]*limit, len(accounts))
+		w.ownLimits = len(accounts)
 		for i, c := range accounts {
-			w.gates[i] = &c.gates[r]
+			w.limits[i] = &c.limits[r]
 		}
 		w.addHeld(held)
-		if w.resource == Calls {
-			for _, g := range old {
-				g.account.close()
-			}
-		}
+	}
+	for _, l := range old {
+		l.account.close()
 	}
 	if w := &waiters[Calls]; w.group != nil {
 		// A group that cannot reconcile must step aside for the others' async slots too.
-		w.gates = append(w.gates, waiters[Reconciles].gates...)
+		w.limits = append(w.limits, waiters[Reconciles].limits...)
 	}
 }
 
-// blocker returns the first gate that does not admit the waiter, or nil.
-func (w *waiter) blocker() *gate {
-	for _, g := range w.gates {
-		if !g.admits(w) {
-			return g
+// blocker returns the first limit that does not admit the waiter, or nil.
+func (w *waiter) blocker() *limit {
+	for _, l := range w.limits {
+		if !l.admits(w) {
+			return l
 		}
 	}
 	return nil
 }
 
-// room returns the number of slots that are free in all the gates of the resource.
+// room returns the number of slots that are free in all the limits on the resource.
 func (w *waiter) room() int {
 	room := unlimited
-	for _, g := range w.gates[:w.ownGates] {
-		room = min(room, g.room())
+	for _, l := range w.limits[:w.ownLimits] {
+		room = min(room, l.room())
 	}
 	return room
 }
 
-// acquire takes a slot and a token from every gate of the resource.
+// acquire takes a slot and a token from every limit on the resource.
 func (w *waiter) acquire() {
 	w.addHeld(1)
-	for _, g := range w.gates[:w.ownGates] {
-		if g.tokens != nil {
-			g.tokens.ReserveN(timeOf(w.queue.allocator.Now), 1)
+	for _, l := range w.limits[:w.ownLimits] {
+		if l.tokens != nil {
+			l.tokens.ReserveN(timeOf(w.queue.allocator.Now), 1)
 		}
 	}
 }
@@ -81,45 +87,66 @@ func (w *waiter) acquire() {
 // addHeld changes the number of slots held, whether or not there is room.
 func (w *waiter) addHeld(slots int) {
 	w.held += slots
-	for _, g := range w.gates[:w.ownGates] {
-		if g.used += slots; slots < 0 {
-			w.queue.allocator.markOpened(g)
+	for _, l := range w.limits[:w.ownLimits] {
+		l.used += slots
+		if slots < 0 {
+			w.queue.allocator.markOpened(l)
 		}
 	}
 }
 
-func (w *waiter) waitAt(g *gate) {
-	a := w.queue.allocator
-	if w.waitsAt = g; a.isStarving(w) {
-		g.waiters.PushFront(&w.link, w)
-	} else {
-		g.waiters.PushBack(&w.link, w)
-	}
-	// Step then sets the gate's timer.
-	a.markOpened(g)
-	if w.group != nil {
-		w.group.stepAside(w.resource)
+// countKeys is for a group's waiter.
+func (w *waiter) countKeys(change int) {
+	w.keys += change
+	w.queue.waiters[w.resource].keys += change
+	if w.blockedBy == nil {
+		w.queue.eligible[w.resource] += change
 	}
 }
 
-func (w *waiter) stopWaiting() {
-	a, g := w.queue.allocator, w.waitsAt
-	if g == nil {
+// block has the waiter wait for room in a limit.
+func (w *waiter) block(l *limit) {
+	a := w.queue.allocator
+	w.lastWait = w.waitFor(l)
+	if w.lastWait.Reason == waits.Paused || w.lastWait.Reason == waits.Throttled {
+		// A reservation would not help it.
+		w.resetStarvation()
+	}
+	w.blockedBy = l
+	if a.hasReservation(w) {
+		l.waiters.PushFront(&w.link, w)
+	} else {
+		l.waiters.PushBack(&w.link, w)
+	}
+	// Step then sets the limit's timer.
+	a.markOpened(l)
+	if w.group != nil {
+		w.queue.eligible[w.resource] -= w.keys
+		w.group.updatePlaces(w.resource)
+	}
+}
+
+func (w *waiter) unblock() {
+	a, l := w.queue.allocator, w.blockedBy
+	if l == nil {
 		return
 	}
-	w.waitsAt = nil
-	if g.waiters.Remove(&w.link); g.waiters.Len() == 0 {
-		a.gateTimers.Remove(&g.timer)
-		a.opened.Remove(&g.openedLink)
+	w.blockedBy = nil
+	w.unblockedAt = a.Now
+	l.waiters.Remove(&w.link)
+	if l.waiters.Len() == 0 {
+		a.limitTimers.Remove(&l.timer)
+		a.opened.Remove(&l.openedLink)
 	}
 	if w.group != nil {
-		w.group.rejoin(w.resource)
+		w.queue.eligible[w.resource] += w.keys
+		w.group.updatePlaces(w.resource)
 	}
 	w.queue.markChanged()
 }
 
-// withdraw is for a waiter that wants nothing more of its gates.
+// withdraw is for a waiter that wants nothing more of its limits.
 func (w *waiter) withdraw() {
-	w.stopWaiting()
+	w.unblock()
 	w.resetStarvation()
 }
