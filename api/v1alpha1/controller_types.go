@@ -19,12 +19,20 @@ type ControllerReport struct {
 	// +kubebuilder:validation:MaxLength=63
 	Version string `json:"version"`
 
-	// kind is the governed kind. It is empty, as is version, for a controller that watches none.
+	// kind is the governed kind. It is empty, as is version, if Sluice cannot tell it or there is none.
 	// +required
 	// +kubebuilder:validation:MaxLength=63
 	Kind string `json:"kind"`
 
-	// ceiling is the most concurrency that the code allows. If absent, it sets none.
+	// watchedKinds are those that a controller without a kind watches. A policy for one of them is
+	// unsupported here.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=100
+	WatchedKinds []WatchedKind `json:"watchedKinds,omitempty"`
+
+	// ceiling is the most concurrency that the code allows. If absent, it sets none, but one worker
+	// in the code is then raised only by a policy that names the controller or its kind.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=2147483647
@@ -65,6 +73,24 @@ type ControllerReport struct {
 	// load is the work that runs and waits. If absent, there is none.
 	// +optional
 	Load Load `json:"load,omitzero"`
+}
+
+// WatchedKind is a kind that a controller watches.
+type WatchedKind struct {
+	// group is its API group. If absent, it is the core group.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Group string `json:"group,omitempty"`
+
+	// version is the API version that is watched.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Version string `json:"version"`
+
+	// kind is its name.
+	// +required
+	// +kubebuilder:validation:MaxLength=63
+	Kind string `json:"kind"`
 }
 
 // ReportedLimits are Limits that the report's schema leaves unchecked: a policy's rules would

@@ -66,8 +66,21 @@ func (e *evaluation) checkController(replicas []replica) map[*policy.Policy]outc
 		for _, p := range matched {
 			outcomes[p] |= r.check(p, expected, e.summaryOf(p))
 		}
+		for _, p := range e.forWatchedKinds(&controller) {
+			outcomes[p] |= r.lacksKind(e.summaryOf(p))
+		}
 	}
 	return outcomes
+}
+
+// forWatchedKinds returns the policies for the kinds that a controller without one watches.
+func (e *evaluation) forWatchedKinds(controller *policy.Controller) []*policy.Policy {
+	if len(controller.WatchedKinds) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(e.policies), func(p *policy.Policy) bool {
+		return !policy.MatchesWatchedKind(&p.Spec.Target, controller)
+	})
 }
 
 // addUnlisted accounts for the controllers that an operator's abridged reports leave out.

@@ -15,6 +15,8 @@ type expectation struct {
 	decisions map[*policy.Policy][]*decision
 	// capped is the policy that asks for more concurrency than the ceiling allows, or nil.
 	capped *policy.Policy
+	// serial is that of policy.Resolution.
+	serial bool
 	// concurrency is the most reconciles that the controller may run, or zero if that is not known.
 	concurrency int32
 }
@@ -31,6 +33,7 @@ type decision struct {
 func expect(policies []*policy.Policy, controller *policy.Controller, now time.Time) *expectation {
 	resolution := policy.Resolve(policies, controller, now)
 	e := &expectation{matched: resolution.Matched, decisions: make(map[*policy.Policy][]*decision, len(resolution.Matched))}
+	e.serial = resolution.Serial
 	_, e.concurrency = policy.Concurrency(&resolution.Limits)
 	add := func(d *decision) {
 		e.decisions[d.Winner] = append(e.decisions[d.Winner], d)
@@ -64,6 +67,8 @@ type Prediction struct {
 	Lost []Loss
 	// Capped are the controllers whose ceiling is under the concurrency that it sets.
 	Capped []*policy.Controller
+	// Serial are those with one worker in their code, which it does not raise because it does not name them.
+	Serial []*policy.Controller
 	// Unreachable are the controllers whose own concurrency is under its cap for some objects.
 	Unreachable []*policy.Controller
 }
@@ -85,7 +90,9 @@ func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.
 		}
 		result.Matched = true
 		expected := expectations.of(controller)
-		if expected.capped == p {
+		if expected.capped == p && expected.serial {
+			result.Serial = append(result.Serial, controller)
+		} else if expected.capped == p {
 			result.Capped = append(result.Capped, controller)
 		}
 		if _, asked := policy.Concurrency(&p.Spec.Limits); p.Spec.Target.Objects != nil && expected.concurrency > 0 && asked > expected.concurrency {

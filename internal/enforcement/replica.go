@@ -51,15 +51,41 @@ func (r replica) check(p *policy.Policy, expected *expectation, s *summary) outc
 		result |= r.checkDecision(p, d, s)
 	}
 	if result&won != 0 && expected.capped == p {
-		result |= s.explain(capped, func() Cause {
-			setting, _ := policy.Concurrency(&p.Spec.Limits)
-			return Cause{
-				fmt.Sprintf("The code of %s allows at most %d concurrent reconciles, so that is its limit", r, r.controller.Ceiling),
-				fmt.Sprintf("Lower %s to match, or ask its author to raise the ceiling", setting),
-			}
-		})
+		result |= r.checkCeiling(p, expected.concurrency, s)
 	}
 	return result
+}
+
+// checkCeiling is for a policy that the rules cap at so many reconciles.
+func (r replica) checkCeiling(p *policy.Policy, most int32, s *summary) outcome {
+	if _, inForce := policy.Concurrency(&r.controller.Limits.Limits); r.controller.Ceiling == 0 && inForce > most {
+		// Its library goes by other rules, so its word is taken.
+		return 0
+	}
+	return s.explain(capped, func() Cause {
+		if r.controller.Ceiling == 0 {
+			return Cause{
+				fmt.Sprintf("The code of %s has one worker, and may not be safe with more, so a policy for every kind leaves it at %d", r, most),
+				"If it is safe, raise it with a policy that names it in target.kind or target.controller, or ask its author to set sluice.WithCeiling",
+			}
+		}
+		setting, _ := policy.Concurrency(&p.Spec.Limits)
+		return Cause{
+			fmt.Sprintf("The code of %s allows at most %d concurrent reconciles, so that is its limit", r, r.controller.Ceiling),
+			fmt.Sprintf("Lower %s to match, or ask its author to raise the ceiling", setting),
+		}
+	})
+}
+
+// lacksKind is for a policy that selects a kind which the replica watches, though it has none.
+func (r replica) lacksKind(s *summary) outcome {
+	return s.explain(unsupported, func() Cause {
+		return Cause{
+			fmt.Sprintf("Sluice cannot tell the kind of %s, which watches the target's kind, so the policy does nothing there", r),
+			`Ask its author to name its kind with sluice.WithKind, or name the controller that you mean in target.controller. ` +
+				`For this one, also set group and kind to "*"`,
+		}
+	})
 }
 
 func (r replica) checkDecision(p *policy.Policy, d *decision, s *summary) outcome {

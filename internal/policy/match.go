@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -14,7 +15,7 @@ const Wildcard = "*"
 // Matches reports whether the target selects the controller, or some of its objects.
 func Matches(target *v1alpha1.Target, controller *Controller) bool {
 	if controller.Kind.Kind == "" && target.Group != Wildcard {
-		// It watches no kind, so its empty group is not the core group.
+		// It has no kind, so its empty group is not the core group.
 		return false
 	}
 	return (target.Kind == Wildcard || target.Kind == controller.Kind.Kind) &&
@@ -23,6 +24,16 @@ func Matches(target *v1alpha1.Target, controller *Controller) bool {
 		(target.Operator == "" || target.Operator == controller.Operator) &&
 		(target.OperatorNamespace == "" || target.OperatorNamespace == controller.Namespace) &&
 		(target.Controller == "" || target.Controller == controller.Name)
+}
+
+// MatchesWatchedKind reports whether the target misses a controller only because that has no kind,
+// and would select it if its kind were one that it watches.
+func MatchesWatchedKind(target *v1alpha1.Target, controller *Controller) bool {
+	return !Matches(target, controller) && slices.ContainsFunc(controller.WatchedKinds, func(kind v1alpha1.WatchedKind) bool {
+		withKind := *controller
+		withKind.Kind = schema.GroupVersionKind(kind)
+		return Matches(target, &withKind)
+	})
 }
 
 // MatchesGroup reports whether a target's group, which may start with a wildcard, selects the group.

@@ -145,6 +145,9 @@ func neededLabel(selector *v1alpha1.LabelSelector) (key string, values []v1alpha
 // Selecting returns the positions of the rules that select the object, the strongest first.
 // It reuses the memory of buffer, which may be nil.
 func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
+	if object.LabelsUnknown {
+		return x.selectingUnknown(object, buffer[:0])
+	}
 	found := append(append(append(buffer[:0], x.others...), x.byName[object.Name]...), x.byNamespace[object.Namespace]...)
 	if len(x.byLabel) > 0 {
 		for key, value := range object.Labels {
@@ -153,5 +156,21 @@ func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
 	}
 	found = slices.DeleteFunc(found, func(i int) bool { return !Selects(x.rules[i].Objects(), object) })
 	slices.Sort(found)
+	return found
+}
+
+// selectingUnknown takes the labels for those that hold the object back: every pause by label
+// selects it, and no other rule by label does.
+func (x *ObjectIndex) selectingUnknown(object Object, found []int) []int {
+	for i := range x.rules {
+		objects := *x.rules[i].Objects()
+		if objects.Selector != nil && !valueOr(x.rules[i].Limits.Paused, false) {
+			continue
+		}
+		objects.Selector = nil
+		if Selects(&objects, object) {
+			found = append(found, i)
+		}
+	}
 	return found
 }

@@ -67,6 +67,8 @@ type Controller struct {
 	Namespace string
 	Name      string
 	Kind      schema.GroupVersionKind
+	// WatchedKinds is only for a controller without a kind.
+	WatchedKinds []v1alpha1.WatchedKind
 
 	// Defaults are the code's own limits, below every policy.
 	Defaults v1alpha1.Limits
@@ -88,5 +90,7 @@ func ControllerOf(process *v1alpha1.ConcurrencyReport, report *v1alpha1.Controll
 		Kind:      schema.GroupVersionKind{Group: report.Group, Version: report.Version, Kind: report.Kind},
 		Defaults:  report.Defaults.Limits,
 		Ceiling:   report.Ceiling,
+
+		WatchedKinds: report.WatchedKinds,
 	}
 }

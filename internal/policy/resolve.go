@@ -18,6 +18,9 @@ type Resolution struct {
 	// Capped is true when the ceiling has lowered maxConcurrentReconciles, or the bounds of
 	// autoConcurrency where that holds.
 	Capped bool
+	// Serial is true when the ceiling is not the code's own. The code has one worker, and the policy
+	// that decides the concurrency names neither the controller nor its kind.
+	Serial bool
 	// Decisions has an entry for each limit that a policy sets or unsets, in the order of the spec.
 	Decisions []Decision
 	// Budgets has an entry for each target and scope that a policy or the code gives a budget.
@@ -70,9 +73,26 @@ func Resolve(policies []*Policy, controller *Controller, now time.Time) Resoluti
 	}
 	if controller.Ceiling > 0 {
 		r.applyCeiling(controller.Ceiling)
+	} else if _, workers := Concurrency(&controller.Defaults); workers == 1 {
+		r.applyCeiling(serialCeiling(wide))
+		r.Serial = r.Capped
 	}
 	r.Budgets = decideBudgets(wide, controller)
 	return r
+}
+
+// serialCeiling is for code with one worker, which may not be safe with more. It returns what the
+// policies that name the controller or its kind would allow by themselves.
+func serialCeiling(strongestFirst []*Policy) int32 {
+	naming := slices.DeleteFunc(slices.Clone(strongestFirst), func(p *Policy) bool {
+		return p.Spec.Target.Kind == Wildcard && p.Spec.Target.Controller == ""
+	})
+	decision := decideSetting(settingNamed(v1alpha1.SettingMaxConcurrentReconciles), naming)
+	if decision.Winner == nil || decision.Unset {
+		return 1
+	}
+	_, most := Concurrency(&decision.Winner.Spec.Limits)
+	return most
 }
 
 func (r *Resolution) applyCeiling(ceiling int32) {

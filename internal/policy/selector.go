@@ -17,6 +17,8 @@ import (
 type Object struct {
 	Namespace, Name string
 	Labels          map[string]string
+	// LabelsUnknown is true for an object that cannot be read yet. Only ObjectIndex heeds it.
+	LabelsUnknown bool
 }
 
 // Selects reports whether a target's objects, which may be nil, include the object.

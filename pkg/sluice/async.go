@@ -80,12 +80,15 @@ func (c Call[T]) Cancel() {
 // becomes an error.
 //
 // Outside a governed reconcile, as in a unit test that calls Reconcile itself, work runs inline.
+// In a controller that Sluice does not govern, the log says so.
 func Async[T any](ctx context.Context, obj client.Object, name string, work func(context.Context) (T, error)) Call[T] {
 	run := governed.RunOf(ctx)
 	if run == nil {
+		warnIfUngoverned(ctx, obj)
 		call := Call[T]{State: Succeeded, Generation: obj.GetGeneration()}
 		guard(ctx, work, func(value T, err error) {
-			if call.Err = err; err != nil {
+			call.Err = err
+			if err != nil {
 				call.State = Failed
 			} else {
 				call.Value = value
@@ -143,6 +146,7 @@ type Permit struct {
 func TryAcquire(ctx context.Context, obj client.Object) (*Permit, bool) {
 	run := governed.RunOf(ctx)
 	if run == nil {
+		warnIfUngoverned(ctx, obj)
 		return &Permit{}, true
 	}
 	if slot := run.Acquire(obj); slot != nil {

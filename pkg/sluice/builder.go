@@ -140,9 +140,12 @@ func (b *TypedBuilder[request]) Build(r reconcile.TypedReconciler[request]) (con
 		return nil, err
 	}
 	options := b.options
-	options.NewQueue, options.MaxConcurrentReconciles, options.LogConstructor = c.NewQueue, spec.Workers, spec.Options.LogConstructor
+	options.NewQueue = c.NewQueue
+	options.MaxConcurrentReconciles = spec.Workers
+	options.LogConstructor = spec.Options.LogConstructor
 	built, err := b.stock.Named(name).WithOptions(options).Build(c)
 	if err != nil {
+		c.Release()
 		return nil, err
 	}
 	c.Join(name)
@@ -160,7 +163,8 @@ func (b *TypedBuilder[request]) spec(r reconcile.TypedReconciler[request]) (spec
 		if err != nil {
 			return spec, "", err
 		}
-		forKind, options = &kind, withKindConcurrency(b.mgr, kind, options)
+		forKind = &kind
+		options = withKindConcurrency(b.mgr, kind, options)
 	}
 	kind, err := b.governedKind(forKind)
 	if err != nil {
@@ -172,9 +176,10 @@ func (b *TypedBuilder[request]) spec(r reconcile.TypedReconciler[request]) (spec
 		options.LogConstructor = governed.DefaultLogConstructor[request](b.mgr.GetLogger(), name, forKind)
 	}
 	spec, err = specOf(b.mgr, kind, options, r, b.opts)
-	spec.Workers, spec.Assembled = 1, true
+	spec.Workers = 1
+	spec.Assembled = true
 	if prototype := b.cached(kind); prototype != nil {
-		spec.Objects = &governed.Objects{Cache: b.mgr.GetCache(), Prototype: prototype, Watched: true}
+		spec.Objects = &governed.Objects{Cache: b.mgr.GetCache(), Prototype: prototype, Watched: true, OwnKeys: forKind != nil && *forKind == kind}
 	}
 	return spec, name, err
 }

@@ -117,7 +117,7 @@ func startHost(t *testing.T, limits string, reconciler reconcileFunc) *host {
 		pass(24 * time.Hour)
 	})
 	// The wait for policies.
-	pass(10 * second)
+	pass(2 * time.Minute)
 	h.began = time.Now()
 	return h
 }

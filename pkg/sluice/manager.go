@@ -23,7 +23,10 @@ import (
 // controller that is added to it, whoever built it and whether or not the manager has started.
 // apiRateLimit works on it without [LimitAPICalls].
 //
-// Policies match a controller by the kind given to For, or else by the first kind that it watches.
+// Policies match a controller by the kind given to [WithKind] or For. Failing those, it is the kind
+// whose objects it queues themselves, the watched kind that it is named after, or the kind of its
+// only source. A controller with none of these has no kind, and the log says so.
+//
 // The options apply to each controller, and those in [ForController] to one. A controller from
 // [NewControllerManagedBy] or [Govern] keeps its own options instead.
 //
@@ -39,7 +42,8 @@ func NewManager(config *rest.Config, options manager.Options, opts ...Option) (m
 	}
 	m := &governingManager{common: common, byName: map[string]settings{}}
 	for name, own := range common.byController {
-		if m.byName[name], err = applied(common, own); err != nil {
+		m.byName[name], err = applied(common, own)
+		if err != nil {
 			return nil, fmt.Errorf("sluice.ForController(%q): %w", name, err)
 		}
 	}
@@ -69,8 +73,8 @@ func ForController(name string, opts ...Option) Option {
 	}
 }
 
-// WithKind sets the kind that policies match a controller by, where that is not the first kind
-// that it watches. It starts no watch. Pass it to [NewManager], inside [ForController].
+// WithKind sets the kind that policies match a controller by, where [NewManager] cannot
+// tell it or takes another. It starts no watch. Pass it to [NewManager], inside [ForController].
 func WithKind(obj client.Object) Option {
 	return func(s *settings) error {
 		if obj == nil {
@@ -81,6 +85,7 @@ func WithKind(obj client.Object) Option {
 	}
 }
 
+// governingManager is a stock manager that governs the controllers which are added to it.
 type governingManager struct {
 	manager.Manager
 
@@ -99,7 +104,7 @@ type governingManager struct {
 // GetAPIReader returns one that apiRateLimit reaches.
 func (m *governingManager) GetAPIReader() client.Reader { return m.apiReader }
 
-// Add governs the controller in a runnable, if there is one. The runnable itself is passed on.
+// Add governs the controller in a runnable, if there is one.
 func (m *governingManager) Add(runnable manager.Runnable) error {
 	built, obstacle := stock.ControllerIn(runnable)
 	switch {
@@ -109,6 +114,9 @@ func (m *governingManager) Add(runnable manager.Runnable) error {
 			return err
 		}
 		a.NoteUngoverned(built.Name, obstacle)
+		if built.Wrapped {
+			runnable = withStopNotice(runnable, func() { a.ForgetUngoverned(built.Name) })
+		}
 	case built != nil:
 		if err := m.govern(runnable, built); err != nil {
 			return fmt.Errorf("controller %q: %w", built.Name, err)
@@ -126,7 +134,8 @@ func (m *governingManager) govern(runnable manager.Runnable, built *stock.Contro
 	var objects *governed.Objects
 	if s.kind != nil {
 		var err error
-		if kind, err = kindOf(m, s.kind); err != nil {
+		kind, err = kindOf(m, s.kind)
+		if err != nil {
 			return err
 		}
 		objects = &governed.Objects{Cache: m.GetCache(), Prototype: s.kind}
@@ -156,8 +165,11 @@ func (m *governingManager) govern(runnable manager.Runnable, built *stock.Contro
 // Start is the first moment at which the builders are sure to have added their watches.
 func (m *governingManager) Start(ctx context.Context) error {
 	m.mu.Lock()
-	unstarted, unused := m.unstarted, slices.Sorted(maps.Keys(m.unused))
-	m.started, m.unstarted, m.unused = true, nil, nil
+	unstarted := m.unstarted
+	unused := slices.Sorted(maps.Keys(m.unused))
+	m.started = true
+	m.unstarted = nil
+	m.unused = nil
 	m.mu.Unlock()
 
 	for _, adopted := range unstarted {

@@ -14,6 +14,7 @@ import (
 // Option configures a governed controller. Of two of a kind, the later wins.
 type Option func(*settings) error
 
+// settings is what the options have set.
 type settings struct {
 	defaults   v1alpha1.Limits
 	budget     *v1alpha1.Budget
@@ -85,7 +86,8 @@ func WithNamedBudget(name string, budget v1alpha1.Budget) Option {
 		if budget.Scope == v1alpha1.ScopeCluster {
 			return errors.New("sluice.WithBudget: only a ConcurrencyPolicy can set scope Cluster; in code, use Process or Tenant")
 		}
-		s.budget, s.budgetName = budget.DeepCopy(), name
+		s.budget = budget.DeepCopy()
+		s.budgetName = name
 		return nil
 	}
 }
@@ -103,7 +105,8 @@ func WithSlotWaitCountedOnce() Option {
 
 // WithCeiling sets the most concurrent reconciles that the code can stand. No policy passes it,
 // and the status of one that tries says Capped. Pass 1 for a reconciler that is not safe to run
-// concurrently.
+// concurrently. More than 1 says that it is safe, so that a policy for every kind may raise even a
+// controller with one worker. Otherwise only a policy that names it or its kind does.
 func WithCeiling(reconciles int) Option {
 	return func(s *settings) error {
 		if reconciles < 1 {

@@ -25,8 +25,8 @@ type Options struct {
 	Namespace string
 
 	// PolicyWait is how long the first reconcile waits for the first list of policies. It defaults
-	// to 10 s, and a negative value waits for good. The wait ends early if the API server says
-	// that the CRD is missing or forbidden.
+	// to 2 minutes. There is no wait if the CRD is missing, and it ends early once the list has been
+	// forbidden for 10 s. A negative value waits for good, even then.
 	PolicyWait time.Duration
 
 	// DrainTimeout is how long running async calls may go on after the manager is told to stop,

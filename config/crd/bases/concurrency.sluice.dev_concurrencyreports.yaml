@@ -221,8 +221,9 @@ spec:
                   description: ControllerReport is the state of one governed controller.
                   properties:
                     ceiling:
-                      description: ceiling is the most concurrency that the code allows.
-                        If absent, it sets none.
+                      description: |-
+                        ceiling is the most concurrency that the code allows. If absent, it sets none, but one worker
+                        in the code is then raised only by a policy that names the controller or its kind.
                       format: int32
                       maximum: 2147483647
                       minimum: 0
@@ -239,7 +240,7 @@ spec:
                       type: string
                     kind:
                       description: kind is the governed kind. It is empty, as is version,
-                        for a controller that watches none.
+                        if Sluice cannot tell it or there is none.
                       maxLength: 63
                       type: string
                     limits:
@@ -1144,6 +1145,33 @@ spec:
                         watches.
                       maxLength: 63
                       type: string
+                    watchedKinds:
+                      description: |-
+                        watchedKinds are those that a controller without a kind watches. A policy for one of them is
+                        unsupported here.
+                      items:
+                        description: WatchedKind is a kind that a controller watches.
+                        properties:
+                          group:
+                            description: group is its API group. If absent, it is
+                              the core group.
+                            maxLength: 253
+                            type: string
+                          kind:
+                            description: kind is its name.
+                            maxLength: 63
+                            type: string
+                          version:
+                            description: version is the API version that is watched.
+                            maxLength: 63
+                            type: string
+                        required:
+                        - kind
+                        - version
+                        type: object
+                      maxItems: 100
+                      type: array
+                      x-kubernetes-list-type: atomic
                   required:
                   - kind
                   - name

@@ -157,7 +157,10 @@ func explanationOf(s *cluster.State, g *cluster.Controller, object *policy.Objec
 	if object != nil {
 		e.describeObject(object, &r)
 	}
-	if g.Ceiling > 0 {
+	switch {
+	case r.Serial:
+		e.note("The code has one worker, so only a policy that names this controller or its kind raises it.")
+	case g.Ceiling > 0:
 		e.note("The code allows at most %d concurrent reconciles.", g.Ceiling)
 	}
 	return e

@@ -13,13 +13,11 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
 
-	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
@@ -60,15 +58,15 @@ type Agent struct {
 	leaseEnded chan struct{}
 	// lateRemoval carries the removal of the report, when that has to wait for running reconciles.
 	lateRemoval chan func()
-	baseContext atomic.Pointer[context.Context]
+	afterApply  callbacks
 
 	// mu guards the fields below. It is never held during a call into a controller or the scheduler.
 	mu      sync.Mutex
 	members []*member
 	// codeBudgets are the budgets set in code, at most one for each name and scope.
-	codeBudgets map[codeBudgetKey]*v1alpha1.Budget
-	// ungoverned says, by name, why controllers cannot be governed.
-	ungoverned map[string]string
+	codeBudgets map[codeBudgetKey]*codeBudget
+	// ungoverned holds, by name, the controllers that cannot be governed.
+	ungoverned map[string]*ungovernedController
 	// applied are the policies behind the members' limits.
 	applied policySet
 }
@@ -96,8 +94,8 @@ func New(host Host, options Options) (*Agent, error) {
 		changed:     newSignal(),
 		fatal:       make(chan error, 1),
 		leaseEnded:  make(chan struct{}),
-		ungoverned:  map[string]string{},
-		codeBudgets: map[codeBudgetKey]*v1alpha1.Budget{},
+		ungoverned:  map[string]*ungovernedController{},
+		codeBudgets: map[codeBudgetKey]*codeBudget{},
 	}
 	a.policies = newPolicyWatch(clients, a.log, a.changed)
 	a.reporter = newReporter(clients.reports, a.log, options, a.Snapshot)
@@ -115,15 +113,7 @@ func (a *Agent) Logger() logr.Logger { return a.log }
 // Scheduler returns the scheduler that the manager's queues share.
 func (a *Agent) Scheduler() *limiter.Scheduler { return a.scheduler }
 
-// BaseContext returns a context with the values that the manager gives its runnables.
-func (a *Agent) BaseContext() context.Context {
-	if ctx := a.baseContext.Load(); ctx != nil {
-		return *ctx
-	}
-	return context.Background()
-}
-
-// Fail stops the manager because of a fatal of the library that shows only once it runs.
+// Fail stops the manager because of a misuse of the library that shows only once it runs.
 func (a *Agent) Fail(err error) {
 	select {
 	case a.fatal <- err:
@@ -135,7 +125,6 @@ func (a *Agent) Fail(err error) {
 func (a *Agent) Start(ctx context.Context) error {
 	defer a.releaseUnstarted()
 	values := context.WithoutCancel(ctx)
-	a.baseContext.Store(&values)
 	defer metrics.NewAgent(a.options.Operator, a.policies.health).Close()
 
 	requests := apilimit.Exempt(values)
@@ -166,8 +155,10 @@ func (a *Agent) applyUntilDone(ctx context.Context) error {
 	// that count towards a share of a cluster budget.
 	for ctx.Err() == nil {
 		policies := a.policies.current()
-		waiting = waiting && !policies.answered
-		nextExpiry = a.enforce(policies, waiting)
+		if policies.listed || (policies.refused && a.options.PolicyWait > 0) {
+			waiting = false
+		}
+		nextExpiry = a.apply(policies, waiting)
 		a.reporter.changed.notify()
 
 		select {

@@ -21,16 +21,20 @@ type clients struct {
 func newClients(host Host, namespace string) (*clients, error) {
 	// The agent does not share the host's rate limit, so that a busy host still sees a policy edit.
 	config := rest.CopyConfig(host.Config)
-	config.RateLimiter, config.QPS = nil, -1
-	objects, err := dynamic.NewForConfigAndClient(config, host.HTTPClient)
+	config.RateLimiter = nil
+	config.QPS = -1
+	// Nor does it share the host's timeout, which would end every slow list. It sets one for each request.
+	httpClient := *host.HTTPClient
+	httpClient.Timeout = 0
+	objects, err := dynamic.NewForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, err
 	}
-	metadataOnly, err := metadata.NewForConfigAndClient(config, host.HTTPClient)
+	metadataOnly, err := metadata.NewForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, err
 	}
-	served, err := discovery.NewDiscoveryClientForConfigAndClient(config, host.HTTPClient)
+	served, err := discovery.NewDiscoveryClientForConfigAndClient(config, &httpClient)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,9 @@
 package agent
 
 import (
-	"errors"
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
@@ -22,8 +20,10 @@ import (
 type Controller interface {
 	// Queue returns nil until the controller starts.
 	Queue() Queue
-	// Kind is empty for a controller that watches none so far.
+	// Kind is empty for a controller that has none so far.
 	Kind() schema.GroupVersionKind
+	// WatchedKinds is nil for a controller that has a kind.
+	WatchedKinds() []schema.GroupVersionKind
 	// FIFO reports whether the queue has no priorities.
 	FIFO() bool
 	// Prepare applies the settings that the queue does not enforce by itself. Calls do not overlap.
@@ -53,7 +53,9 @@ type Needs struct {
 	// TenancyImplied is true if only a budget for each tenant asks for tenants.
 	TenancyImplied bool
 	SpecChange     bool
-	APIRate        slots.Rate
+	// Paused is true if the whole controller is.
+	Paused  bool
+	APIRate slots.Rate
 	// ReconcileTimeout is zero for none.
 	ReconcileTimeout time.Duration
 
@@ -106,24 +108,6 @@ func (a *Agent) Leave(controller Controller) {
 		a.members[i].metrics.Close()
 		a.members = slices.Delete(a.members, i, i+1)
 	}
-}
-
-type codeBudgetKey struct {
-	name  string
-	scope v1alpha1.BudgetScope
-}
-
-// ShareBudget checks that a budget set in code agrees with those of the same name that the
-// manager's other controllers have.
-func (a *Agent) ShareBudget(name string, budget *v1alpha1.Budget) error {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	key := codeBudgetKey{name, policy.ScopeOf(budget)}
-	if other := a.codeBudgets[key]; other != nil && !equality.Semantic.DeepEqual(policy.BudgetLimits(other), policy.BudgetLimits(budget)) {
-		return errors.New("another controller of this manager has a different budget of this scope: they share one, so pass the same to each, or keep them apart with WithNamedBudget and two names")
-	}
-	a.codeBudgets[key] = budget
-	return nil
 }
 
 func (a *Agent) indexLocked(controller Controller) int {

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	defaultPolicyWait = 10 * time.Second
+	// defaultPolicyWait is as long as controller-runtime waits for a cache.
+	defaultPolicyWait = 2 * time.Minute
 	// defaultDrainTimeout fits inside the 10 s grace period of kubebuilder's Deployment.
 	defaultDrainTimeout = 8 * time.Second
 	podNamespaceFile    = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"

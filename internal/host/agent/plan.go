@@ -38,6 +38,7 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 	p.needs = Needs{
 		Tenancy:          ptr.Deref(resolved.Tenancy, v1alpha1.Tenancy{}),
 		SpecChange:       p.limits.SpecChangeOnly,
+		Paused:           p.limits.Paused,
 		APIRate:          rateOf(resolved.APIRateLimit),
 		ReconcileTimeout: policy.DurationOr(resolved.ReconcileTimeout, 0),
 	}

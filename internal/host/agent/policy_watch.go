@@ -44,7 +44,7 @@ func (w *policyWatch) stateAfter(ctx context.Context, err error) v1alpha1.Policy
 	switch {
 	case err == nil:
 		return v1alpha1.PolicyWatch{State: v1alpha1.WatchWatching}
-	case apierrors.IsNotFound(err) && (w.current().watch.State == v1alpha1.WatchCRDMissing || crdIsMissing(ctx, w.clients.discovery)):
+	case w.meansNoCRD(ctx, err):
 		return v1alpha1.PolicyWatch{State: v1alpha1.WatchCRDMissing,
 			Message: "Install the CRD concurrencypolicies.concurrency.sluice.dev. Until then the limits in the code hold."}
 	case apierrors.IsForbidden(err):
@@ -52,6 +52,18 @@ func (w *policyWatch) stateAfter(ctx context.Context, err error) v1alpha1.Policy
 	default:
 		return v1alpha1.PolicyWatch{State: v1alpha1.WatchUnreachable,
 			Message: "Check the connection to the API server. Until it is back the last good limits hold."}
+	}
+}
+
+// meansNoCRD reports whether a missing CRD is behind an error. A 403 comes before a 404 would.
+func (w *policyWatch) meansNoCRD(ctx context.Context, err error) bool {
+	switch {
+	case apierrors.IsNotFound(err):
+		return w.current().watch.State == v1alpha1.WatchCRDMissing || crdIsMissing(ctx, w.clients.discovery)
+	case apierrors.IsForbidden(err):
+		return crdIsMissing(ctx, w.clients.discovery)
+	default:
+		return false
 	}
 }
 

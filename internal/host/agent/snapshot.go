@@ -109,6 +109,9 @@ func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 			AutoConcurrencyReason: string(load.AutoReason),
 		},
 	}
+	for _, kind := range m.controller.WatchedKinds() {
+		report.WatchedKinds = append(report.WatchedKinds, v1alpha1.WatchedKind{Group: kind.Group, Version: kind.Version, Kind: kind.Kind})
+	}
 	m.addFigures(&report.Load, load)
 	return report
 }

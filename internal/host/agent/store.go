@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -13,12 +14,18 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
+// forbiddenWait is how long a 403 is doubted. An API server that has just started gives one to
+// everybody, until it has read the roles.
+const forbiddenWait = 10 * time.Second
+
 // policySet is what the watch knows at one instant.
 type policySet struct {
 	watch v1alpha1.PolicyWatch
-	// answered is true once the server has listed the policies, or said why it will not.
-	answered bool
-	valid    []*policy.Policy
+	// listed is true once the server has listed the policies, or shown that their CRD is missing.
+	listed bool
+	// refused is true once it has forbidden them for so long that a missing role is the likely cause.
+	refused bool
+	valid   []*policy.Policy
 	// skipped is sorted by name.
 	skipped []v1alpha1.SkippedPolicy
 }
@@ -37,9 +44,12 @@ type policyStore struct {
 	changed signal
 	objects *objectstore.Store[*unstructured.Unstructured, storedPolicy]
 
-	mu       sync.Mutex
-	watch    v1alpha1.PolicyWatch
-	answered bool
+	// mu guards the fields below.
+	mu    sync.Mutex
+	watch v1alpha1.PolicyWatch
+	// since is when the watch came into its state.
+	since   time.Time
+	refused bool
 }
 
 func newPolicyStore(log logr.Logger, changed signal) *policyStore {
@@ -51,8 +61,8 @@ func newPolicyStore(log logr.Logger, changed signal) *policyStore {
 func (s *policyStore) current() policySet {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// Synced comes before All, so that a set which is answered has the policies of the first list.
-	set := policySet{watch: s.watch, answered: s.answered || s.objects.Synced()}
+	// Synced comes before All, so that a set which is listed has the policies of the first list.
+	set := policySet{watch: s.watch, listed: s.objects.Synced(), refused: s.refused}
 	for _, stored := range s.objects.All() {
 		if stored.valid != nil {
 			set.valid = append(set.valid, stored.valid)
@@ -74,15 +84,20 @@ func (s *policyStore) health() (readable bool, skipped int) {
 func (s *policyStore) setState(watch v1alpha1.PolicyWatch) (previous v1alpha1.WatchState, changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if previous = s.watch.State; previous == watch.State {
+	previous = s.watch.State
+	if previous == watch.State {
+		if previous == v1alpha1.WatchForbidden && !s.refused && time.Since(s.since) >= forbiddenWait {
+			s.refused = true
+			s.changed.notify()
+		}
 		return previous, false
 	}
 	s.watch = watch
+	s.since = time.Now()
 	if watch.State == v1alpha1.WatchCRDMissing {
 		// An empty list cannot fail.
 		_ = s.objects.Replace(nil, "")
 	}
-	s.answered = s.answered || watch.State != v1alpha1.WatchUnreachable
 	s.changed.notify()
 	return previous, true
 }

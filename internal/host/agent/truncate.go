@@ -19,6 +19,7 @@ const (
 	maxUnknown     = 16
 	maxWaiting     = 64
 	maxUnsupported = 16
+	maxWatched     = 100
 )
 
 // truncate returns a copy that is within the schema's bounds. Otherwise one long string would make
@@ -50,6 +51,7 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 			c.Load.Namespaces[j].Name = clip(c.Load.Namespaces[j].Name, 63)
 		}
 		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
+		c.WatchedKinds = first(c.WatchedKinds, maxWatched)
 		for j := range c.Unsupported {
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
 		}

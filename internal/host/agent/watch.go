@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"errors"
+	"reflect"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -22,7 +23,9 @@ const (
 	watchTimeout = 30 * time.Second
 	// watchGrace is how long after watchTimeout the client ends a watch that the server has not.
 	watchGrace = 5 * time.Second
-	// requestTimeout bounds any other request.
+	// listTimeout is a little over the minute after which the API server gives up by default.
+	listTimeout = 65 * time.Second
+	// requestTimeout bounds any other request. A list that takes longer counts as a failure until it ends.
 	requestTimeout = 15 * time.Second
 	// A CRD, RBAC rule or server that has been fixed is noticed within about maxRetryDelay.
 	minRetryDelay = 100 * time.Millisecond
@@ -32,6 +35,11 @@ const (
 // errWatchFailed hides the cause from the reflector, which would retry some causes by itself for
 // up to a minute at a time.
 var errWatchFailed = errors.New("watch failed")
+
+var (
+	errNoAnswer = errors.New("the connection was closed or timed out before the API server answered")
+	errSlowList = errors.New("the API server is slow to answer a list")
+)
 
 // resourceWatch keeps a store up to date, apart from the host's cache and scheme.
 type resourceWatch struct {
@@ -69,10 +77,25 @@ func (listWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
 func (w *resourceWatch) list(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 	// Do not read from the server's cache, because an older list would undo an edit or restore a share.
-	options.ResourceVersion, options.FieldSelector = "", w.fieldSelector
-	request, cancel := context.WithTimeout(ctx, requestTimeout)
+	options.ResourceVersion = ""
+	options.FieldSelector = w.fieldSelector
+	request, cancel := context.WithTimeout(ctx, listTimeout)
 	defer cancel()
-	list, err := w.client.List(request, options)
+	var list runtime.Object
+	listed := make(chan error)
+	go func() {
+		var err error
+		list, err = w.client.List(request, options)
+		listed <- err
+	}()
+
+	var err error
+	select {
+	case err = <-listed:
+	case <-time.After(requestTimeout):
+		w.report(ctx, errSlowList)
+		err = <-listed
+	}
 	if err != nil {
 		w.report(ctx, err)
 	}
@@ -80,9 +103,14 @@ func (w *resourceWatch) list(ctx context.Context, options metav1.ListOptions) (r
 }
 
 func (w *resourceWatch) startWatch(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
-	options.FieldSelector, options.TimeoutSeconds = w.fieldSelector, ptr.To(int64(watchTimeout/time.Second))
+	options.FieldSelector = w.fieldSelector
+	options.TimeoutSeconds = ptr.To(int64(watchTimeout / time.Second))
 	request, cancel := context.WithTimeout(ctx, watchTimeout+watchGrace)
 	events, err := w.client.Watch(request, options)
+	// In place of some errors, client-go returns a watch that has already ended.
+	if reflect.TypeOf(events) == reflect.TypeOf(watch.NewEmptyWatch()) {
+		err = errNoAnswer
+	}
 	w.report(ctx, err)
 	if err != nil {
 		cancel()
@@ -98,6 +126,7 @@ func (w *resourceWatch) report(ctx context.Context, err error) {
 	}
 }
 
+// boundedWatch is a watch that releases its timeout when it stops.
 type boundedWatch struct {
 	watch.Interface
 	cancel context.CancelFunc

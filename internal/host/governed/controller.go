@@ -60,17 +60,23 @@ type Controller[K comparable] struct {
 	agent *agent.Agent
 	mgr   manager.Manager
 
-	// queue is nil until the controller starts.
+	// queue is nil until the controller starts, and pool is set just before it.
 	queue   atomic.Pointer[limiter.Queue[K]]
+	pool    *workers.Pool[K]
 	claimed atomic.Bool
-	// held keeps the queue from the agent, and so from starting keys, until the kind is known.
-	held atomic.Bool
+	// stopped is closed when the queue has shut down, and every reconcile has returned.
+	stopped chan struct{}
 	// reconciled is true once a worker has called Reconcile.
 	reconciled atomic.Bool
 
 	kind atomic.Pointer[schema.GroupVersionKind]
+	// watchedKinds is nil unless Sluice has failed to tell the kind.
+	watchedKinds atomic.Pointer[[]schema.GroupVersionKind]
 	// objects is nil if the kind is in no cache.
-	objects    atomic.Pointer[objectCache]
+	objects atomic.Pointer[objectCache]
+	// objectsMatter is true once a setting has depended on what objects can tell.
+	objectsMatter atomic.Bool
+
 	stopOrder  stopOrder
 	apiLimiter *apilimit.Limiter
 	apiMeter   *apimeter.Meter
@@ -96,21 +102,35 @@ func New[K comparable](mgr manager.Manager, spec Spec[K]) (*Controller[K], error
 		}
 	}
 	spec.Identity.Operator = a.Operator()
-	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter(), apiMeter: apimeter.New()}
+	c := &Controller[K]{spec: spec, agent: a, mgr: mgr, apiLimiter: apilimit.NewLimiter(), apiMeter: apimeter.New(), stopped: make(chan struct{})}
 	c.apiCallsLimited.Store(apilimit.Installed(mgr.GetConfig()) || apilimit.AppliesTo(mgr.GetHTTPClient()))
-	c.watch(spec.Identity.Kind, spec.Objects)
+	c.setKind(spec.Identity.Kind, spec.Objects)
 	if ptr.Deref(spec.Options.EnableWarmup, false) && ptr.Deref(spec.Options.NeedLeaderElection, true) {
 		if err := mgr.Add(&c.stopOrder); err != nil {
+			c.Release()
 			return nil, err
 		}
 	}
 	return c, nil
 }
 
-// watch sets the governed kind, and where its objects are if they are in a cache.
-func (c *Controller[K]) watch(kind schema.GroupVersionKind, objects *Objects) {
+// Release undoes New, for a controller that has stopped or could not be built.
+func (c *Controller[K]) Release() {
+	if budget := c.spec.Identity.DefaultBudget; budget != nil {
+		c.agent.ReleaseBudget(c.spec.Identity.DefaultBudgetName, budget)
+	}
+}
+
+// setKind sets the governed kind, and where its objects are if they are in a cache.
+func (c *Controller[K]) setKind(kind schema.GroupVersionKind, objects *Objects) {
 	if objects != nil {
-		c.objects.Store(&objectCache{Objects: *objects, kind: kind, changed: c.reinspect})
+		c.objects.Store(&objectCache{
+			Objects:  *objects,
+			kind:     kind,
+			changing: c.objectsChanging,
+			stopped:  c.stopped,
+			gone:     goneObjects{queued: c.isQueued, reinspect: c.reinspectKey},
+		})
 	}
 	c.kind.Store(&kind)
 }
@@ -118,7 +138,8 @@ func (c *Controller[K]) watch(kind schema.GroupVersionKind, objects *Objects) {
 // Join shows the controller in reports and metrics, where its name is known before it starts.
 func (c *Controller[K]) Join(name string) *metrics.Controller {
 	identity := c.spec.Identity
-	identity.Name, identity.Kind = name, c.Kind()
+	identity.Name = name
+	identity.Kind = c.Kind()
 	return c.agent.Join(c, identity)
 }
 
@@ -136,14 +157,14 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 	if extra.LogConstructor == nil {
 		extra.LogConstructor = DefaultLogConstructor[K](c.mgr.GetLogger(), name, &c.spec.Identity.Kind)
 	}
-	pool := workers.NewPool(name, extra, c.agent.BaseContext)
+	c.pool = workers.NewPool(name, extra)
 	queue := limiter.NewQueue(c.agent.Scheduler(), limiter.Config[K]{
 		Name:        fmt.Sprint(name, " ", c.spec.Identity.Kind),
 		RateLimiter: rateLimiter,
 		NamespaceOf: namespaceOf[K],
 		FIFO:        c.FIFO(),
 		Workers:     c.spec.Workers,
-		Grow:        pool.Grow,
+		Grow:        c.pool.Grow,
 		Classify:    failure.Classify,
 		Observer:    c.Join(name).Observer(),
 
@@ -152,8 +173,11 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 	// The time as a standby must not count towards the first rates.
 	c.apiMeter.RestartRecent()
 	c.queue.Store(queue)
+	if objects := c.objects.Load(); objects != nil {
+		objects.start()
+	}
 	c.agent.Refresh()
-	return &hostQueue[K]{Queue: queue, controller: c, name: name, pool: pool, stopped: make(chan struct{})}
+	return &hostQueue[K]{Queue: queue, controller: c, name: name}
 }
 
 // namespaceOf returns "" for a key that is not a reconcile.Request.
@@ -164,7 +188,7 @@ func namespaceOf[K comparable](key K) string {
 
 // Queue implements agent.Controller.
 func (c *Controller[K]) Queue() agent.Queue {
-	if queue := c.queue.Load(); queue != nil && !c.held.Load() {
+	if queue := c.queue.Load(); queue != nil {
 		return queue
 	}
 	return nil
@@ -173,6 +197,14 @@ func (c *Controller[K]) Queue() agent.Queue {
 // Kind implements agent.Controller.
 func (c *Controller[K]) Kind() schema.GroupVersionKind {
 	return *c.kind.Load()
+}
+
+// WatchedKinds implements agent.Controller.
+func (c *Controller[K]) WatchedKinds() []schema.GroupVersionKind {
+	if watched := c.watchedKinds.Load(); watched != nil && c.Kind().Empty() {
+		return *watched
+	}
+	return nil
 }
 
 // FIFO implements agent.Controller.

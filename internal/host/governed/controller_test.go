@@ -25,6 +25,7 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
+// queue is what a source is given.
 type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // adding returns a source that queues so many keys as it starts.
@@ -117,47 +118,50 @@ func TestADirectCallBeforeTheStartReachesTheReconcilerUngoverned(t *testing.T) {
 	})
 }
 
-func TestAControllerThatStartsWithoutASourceRunsAsSoonAsItHasOneAndLearnsItsKind(t *testing.T) {
+func TestAControllerThatStartsWithoutASourceLearnsItsKindFromALaterOne(t *testing.T) {
 	withRig(t, cache.Options{}, func(r *rig) {
 		contexts := make(chan context.Context, 1)
 		c, adopted := r.adopt(1, controller.Options{Reconciler: keeping(contexts)})
 		r.Expect(r.Add(c)).To(Succeed())
-		pass(firstSourceWait / 2)
-		r.Expect(adopted.Queue()).To(BeNil())
+		pass(watchWait / 2)
 		r.Expect(c.Watch(adding(1))).To(Succeed())
-		pass(0)
+		pass(time.Minute)
 		r.Expect(contexts).To(HaveLen(1))
 		r.Expect(adopted.Kind()).To(BeZero())
 
 		close(r.listed)
-		for _, object := range []client.Object{&corev1.Node{}, &corev1.Pod{}} {
-			r.Expect(c.Watch(source.Kind(r.GetCache(), object, handler.Funcs{}))).To(Succeed())
-		}
-		pass(time.Second)
+		r.Expect(c.Watch(source.Kind[client.Object](r.GetCache(), &corev1.Pod{}, handler.Funcs{}))).To(Succeed())
+		r.Expect(c.Watch(source.Kind[client.Object](r.GetCache(), &corev1.Node{}, &handler.EnqueueRequestForObject{}))).To(Succeed())
+		pass(time.Minute)
 		r.Expect(adopted.agent.Snapshot().Controllers).To(HaveExactElements(HaveField("Kind", "Node")))
 		r.expectObject(adopted.objects.Load(), client.ObjectKey{Name: "big"}, "big")
 	})
 }
 
-func TestAControllerWhoseSourcesGoUnheardRunsAfterASecond(t *testing.T) {
+func TestAControllerWhoseSourcesGoUnheardRunsWithoutAKindAndSaysSo(t *testing.T) {
 	withRig(t, cache.Options{}, func(r *rig) {
+		close(r.listed)
 		contexts := make(chan context.Context, 1)
 		c, adopted := r.adopt(1, controller.Options{Reconciler: keeping(contexts)})
-		began := time.Now()
 		r.Expect(r.Add(c)).To(Succeed())
 		pass(0)
 		// As if controller-runtime no longer logged them.
 		adopted.listening.Store(false)
-		r.Expect(c.Watch(adding(1))).To(Succeed())
-		<-contexts
-		r.Expect(time.Since(began)).To(Equal(time.Second))
+		r.Expect(c.Watch(source.Kind[client.Object](r.GetCache(), &corev1.Pod{}, &handler.EnqueueRequestForObject{}))).To(Succeed())
+		pass(watchWait)
+		r.Expect(contexts).To(HaveLen(1))
+		r.Expect(adopted.Kind()).To(BeZero())
+		r.Expect(r.warnings).To(Receive(ContainSubstring("Cannot tell a controller's kind")))
 	})
 }
 
 func unsupportedIn[K comparable](r *rig, spec Spec[K], needs agent.Needs) (settings []v1alpha1.Setting) {
 	c, err := New(r, spec)
 	r.Expect(err).NotTo(HaveOccurred())
-	c.cachesSynced()
+	queue := c.NewQueue("test", workqueue.DefaultTypedItemBasedRateLimiter[K]())
+	defer queue.ShutDown()
+	c.sourcesStarted()
+	pass(watchWait)
 	for _, unsupported := range c.Unsupported(needs) {
 		settings = append(settings, unsupported.Setting)
 	}
@@ -181,11 +185,13 @@ func TestWhatIsUnsupportedDependsOnTheKeysTheInformerAndTheTenantFunction(t *tes
 		r.Expect(unsupportedIn(r, watching, by(v1alpha1.TenantByOperator))).To(BeEmpty())
 
 		nodes := Spec[reconcile.Request]{Identity: policy.Controller{Kind: nodeKind}, Objects: &Objects{Cache: r.GetCache(), Prototype: &corev1.Node{}}}
-		for _, unwatched := range []Spec[reconcile.Request]{{}, nodes} {
+		for _, unwatched := range []Spec[reconcile.Request]{{Identity: nodes.Identity}, nodes} {
 			r.Expect(unsupportedIn(r, unwatched, by(v1alpha1.TenantByLabel))).To(ConsistOf(tenancy, specChange))
 			r.Expect(unsupportedIn(r, unwatched, by(v1alpha1.TenantByNamespace))).To(ConsistOf(specChange))
 			r.Expect(unsupportedIn(r, unwatched, implied)).To(BeEmpty())
 		}
+
+		r.Expect(unsupportedIn(r, Spec[reconcile.Request]{}, by(v1alpha1.TenantByNamespace))).To(ConsistOf(tenancy, specChange), "without a kind")
 
 		words := Spec[string]{Identity: policy.Controller{Kind: podKind}, Objects: pods}
 		r.Expect(unsupportedIn(r, words, by(v1alpha1.TenantByNamespace))).To(ConsistOf(tenancy, specChange))
@@ -202,7 +208,10 @@ func TestARevisionChangesWithTheSpecADeletionOrANewObjectAndNothingElse(t *testi
 		return revisionOf(pod)
 	}
 	first := revision(func(*corev1.Pod) {})
-	g.Expect(revision(func(pod *corev1.Pod) { pod.ResourceVersion, pod.Labels = "2", map[string]string{"a": "b"} })).To(Equal(first))
+	g.Expect(revision(func(pod *corev1.Pod) {
+		pod.ResourceVersion = "2"
+		pod.Labels = map[string]string{"a": "b"}
+	})).To(Equal(first))
 	g.Expect([]uint32{
 		revision(func(pod *corev1.Pod) { pod.Generation++ }),
 		revision(func(pod *corev1.Pod) { pod.UID = "second" }),
@@ -210,31 +219,4 @@ func TestARevisionChangesWithTheSpecADeletionOrANewObjectAndNothingElse(t *testi
 		revisionOf(nil),
 	}).NotTo(ContainElement(BeElementOf(first, uint32(0))))
 	g.Expect(revision(func(pod *corev1.Pod) { pod.Generation = 0 })).To(BeZero(), "any event counts where there is no generation")
-}
-
-// slowCache takes a moment to give an informer to a caller that does not wait for its sync.
-type slowCache struct{ cache.Cache }
-
-func (c slowCache) GetInformer(ctx context.Context, object client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
-	if len(opts) > 0 {
-		time.Sleep(firstSourceWait / 2)
-	}
-	return c.Cache.GetInformer(ctx, object, opts...)
-}
-
-func TestTheFirstKeyOfALateWatchStartsOnlyOnceItsObjectCanBeRead(t *testing.T) {
-	withRig(t, cache.Options{}, func(r *rig) {
-		close(r.listed)
-		r.watch(&corev1.Pod{})
-		contexts := make(chan context.Context, 1)
-		c, adopted := r.adopt(1, controller.Options{Reconciler: keeping(contexts)})
-		r.Expect(r.Add(c)).To(Succeed())
-		pass(0)
-		began := time.Now()
-		r.Expect(c.Watch(source.Kind[client.Object](slowCache{r.GetCache()}, &corev1.Pod{}, &handler.EnqueueRequestForObject{}))).To(Succeed())
-		r.Expect(time.Since(began)).To(BeZero())
-		<-contexts
-		r.Expect(time.Since(began)).To(Equal(firstSourceWait / 2))
-		r.expectObject(adopted.objects.Load(), web, "web")
-	})
 }

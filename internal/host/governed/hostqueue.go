@@ -16,10 +16,7 @@ type hostQueue[K comparable] struct {
 
 	controller  *Controller[K]
 	name        string
-	pool        *workers.Pool[K]
 	start, stop sync.Once
-	// stopped is closed when every reconcile has returned.
-	stopped chan struct{}
 }
 
 var _ priorityqueue.PriorityQueue[string] = (*hostQueue[string])(nil)
@@ -32,9 +29,10 @@ func (q *hostQueue[K]) AddWithOpts(options priorityqueue.AddOpts, keys ...K) {
 // its own are all that the controller, and so the manager, waits for.
 func (q *hostQueue[K]) GetWithPriority() (key K, priority int, shutdown bool) {
 	// A controller starts its workers when its caches have synced.
-	q.start.Do(q.controller.cachesSynced)
-	if key, priority, shutdown = q.Queue.GetWithPriority(); shutdown {
-		<-q.stopped
+	q.start.Do(q.controller.sourcesStarted)
+	key, priority, shutdown = q.Queue.GetWithPriority()
+	if shutdown {
+		<-q.controller.stopped
 	}
 	return key, priority, shutdown
 }
@@ -50,17 +48,18 @@ func (q *hostQueue[K]) ShutDown() {
 	q.Queue.ShutDown()
 	q.stop.Do(func() {
 		go func() {
-			defer close(q.stopped)
+			defer close(q.controller.stopped)
 			q.controller.stopOrder.wait()
-			q.pool.Stop()
+			q.controller.pool.Stop()
 			q.Queue.ShutDownWithDrain()
 			q.controller.stopWatchingLabels()
 			q.controller.agent.Leave(q.controller)
+			q.controller.Release()
 		}()
 	})
 }
 
 func (q *hostQueue[K]) ShutDownWithDrain() {
 	q.ShutDown()
-	<-q.stopped
+	<-q.controller.stopped
 }

@@ -21,31 +21,63 @@ func (c *Controller[K]) inspector(wanted inspection) func(K) limiter.Facts {
 	}
 	tenantOf := c.tenantFunc(wanted.tenancy)
 	return func(key K) (facts limiter.Facts) {
+		if wanted.keys {
+			c.checkKey(key)
+		}
 		request, _ := any(key).(reconcile.Request)
 		if wanted.tenancy.By == v1alpha1.TenantByNamespace {
 			facts.Tenant = request.Namespace
 		}
-		var object client.Object
-		readable := false
-		if tenantOf != nil || wanted.revision || wanted.labels {
-			object, readable = c.objects.Load().get(request.NamespacedName)
-		}
+		state := c.stateOf(request.NamespacedName, wanted)
 		// An object that cannot be read yet must not pass for one that is gone.
-		if wanted.revision && readable {
-			facts.Revision = revisionOf(object)
+		if wanted.revision && state.readable {
+			facts.Revision = revisionOf(state.current)
 		}
-		if tenantOf != nil && object != nil {
-			facts.Tenant = tenantOf(object)
+		if tenantOf != nil && state.last != nil {
+			facts.Tenant = tenantOf(state.last)
 		}
 		if wanted.selector != nil {
-			selected := policy.Object{Namespace: request.Namespace, Name: request.Name}
-			if object != nil {
-				selected.Namespace, selected.Labels = object.GetNamespace(), object.GetLabels()
-			}
-			facts.Selection = wanted.selector.Select(selected)
+			facts.Selection = wanted.selector.Select(state.forSelection(request.NamespacedName))
 		}
 		return facts
 	}
+}
+
+// objectState is what is known of the object behind a key.
+type objectState struct {
+	readable bool
+	// current is nil for an object that is gone.
+	current client.Object
+	// last is current, or else the object as it was deleted. It is nil for one that was never seen.
+	last client.Object
+	// unknown is true while last is nil and may not stay so. The key is then inspected again.
+	unknown bool
+}
+
+// stateOf reads no more than the inspection needs.
+func (c *Controller[K]) stateOf(key client.ObjectKey, wanted inspection) objectState {
+	if !wanted.revision && !wanted.lastState {
+		return objectState{}
+	}
+	objects := c.objects.Load()
+	current, readable := objects.get(key)
+	if !readable {
+		return objectState{unknown: true}
+	}
+	if current != nil || !wanted.lastState {
+		return objectState{readable: true, current: current, last: current}
+	}
+	last, known := objects.gone.lastState(key)
+	return objectState{readable: true, last: last, unknown: !known}
+}
+
+func (s objectState) forSelection(key client.ObjectKey) policy.Object {
+	object := policy.Object{Namespace: key.Namespace, Name: key.Name, LabelsUnknown: s.unknown}
+	if s.last != nil {
+		object.Namespace = s.last.GetNamespace()
+		object.Labels = s.last.GetLabels()
+	}
+	return object
 }
 
 // tenantFunc returns nil where the tenant does not depend on the object.
@@ -84,7 +116,8 @@ func revisionOf(object client.Object) uint32 {
 	}
 	var r revision
 	if object != nil {
-		if r = (revision{object.GetUID(), object.GetGeneration(), object.GetDeletionTimestamp() != nil}); r.generation == 0 {
+		r = revision{object.GetUID(), object.GetGeneration(), object.GetDeletionTimestamp() != nil}
+		if r.generation == 0 {
 			return 0
 		}
 	}

@@ -14,8 +14,13 @@ type inspection struct {
 	tenancy  v1alpha1.Tenancy
 	revision bool
 	selector *agent.Selector
-	// labels is true even while they cannot be read, so that it is noticed when they can.
-	labels bool
+	// lastState is true if the object is read, even after its deletion. That goes on while objects
+	// cannot be read, so that it is noticed when they can.
+	lastState bool
+	// watchLabels is also true under a pause, which one by label may replace.
+	watchLabels bool
+	// keys is true if something depends on whether keys name objects.
+	keys bool
 }
 
 // Prepare implements agent.Controller.
@@ -28,15 +33,39 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 	c.timeouts.set(needs.ReconcileTimeout)
 	c.prepared = needs
 
-	var wanted inspection
-	if c.tenancyProblem(needs.Tenancy) == "" {
-		wanted.tenancy = needs.Tenancy
-	}
-	wanted.revision = needs.SpecChange && c.lookupProblem() == ""
-	wanted.selector, wanted.labels = needs.Selector, needs.Labels && c.lookupProblem() == ""
+	wanted := c.inspectionFor(needs)
 	if c.queue.Load() != nil && wanted != c.inspecting {
 		c.inspecting = wanted
 		c.inspectAllLocked()
+	}
+}
+
+func (c *Controller[K]) inspectionFor(needs agent.Needs) inspection {
+	c.noteNeeds(needs)
+	wanted := inspection{selector: needs.Selector, keys: dependsOnKeys(needs)}
+	if c.tenancyProblem(needs.Tenancy) == "" {
+		wanted.tenancy = needs.Tenancy
+	}
+	if c.lookupProblem() == "" {
+		wanted.revision = needs.SpecChange
+		wanted.lastState = needs.Labels || readsObjects(wanted.tenancy)
+		wanted.watchLabels = wanted.lastState || needs.Paused
+	}
+	return wanted
+}
+
+func dependsOnKeys(needs agent.Needs) bool {
+	return needs.Objects || needs.SpecChange || needs.Tenancy.By != ""
+}
+
+func readsObjects(tenancy v1alpha1.Tenancy) bool {
+	return tenancy.By == v1alpha1.TenantByLabel || tenancy.By == v1alpha1.TenantByOperator
+}
+
+// noteNeeds comes before any answer to the agent, so that the agent hears if that answer changes.
+func (c *Controller[K]) noteNeeds(needs agent.Needs) {
+	if dependsOnKeys(needs) || needs.Paused {
+		c.objectsMatter.Store(true)
 	}
 }
 
@@ -44,30 +73,41 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 func (c *Controller[K]) inspectAllLocked() {
 	queue := c.queue.Load()
 	// The handler comes first, so that no change falls between the two.
-	c.watchLabelsLocked(c.inspecting.labels && !queue.ShuttingDown())
+	c.watchLabelsLocked(c.inspecting.watchLabels && !queue.ShuttingDown())
 	queue.SetInspector(c.inspector(c.inspecting))
 }
 
-// cachesSynced inspects the keys that were queued while their objects could not be read.
-func (c *Controller[K]) cachesSynced() {
+// sourcesStarted is called when the workers start, and when a running controller gets its kind.
+func (c *Controller[K]) sourcesStarted() {
 	if objects := c.objects.Load(); objects != nil {
-		objects.open()
-		c.reinspect()
+		objects.sourcesStarted()
 	}
 }
 
-// reinspect is called when objects become readable or unreadable.
-func (c *Controller[K]) reinspect() {
-	c.preparing.Lock()
-	defer c.preparing.Unlock()
-	if c.inspecting != (inspection{}) {
-		c.inspectAllLocked()
-		c.agent.Refresh()
+// objectsChanging is called when what the controller can tell of its objects is about to change.
+func (c *Controller[K]) objectsChanging() {
+	if c.objectsMatter.Load() {
+		c.applyAgain()
 	}
+}
+
+// applyAgain lets no key start until the agent has applied the policies again, and every key has
+// been inspected again. It does not wait for that. The controller has a queue.
+func (c *Controller[K]) applyAgain() {
+	resume := c.queue.Load().Suspend()
+	c.agent.AfterApply(func() {
+		defer resume()
+		c.preparing.Lock()
+		defer c.preparing.Unlock()
+		if c.inspecting != (inspection{}) {
+			c.inspectAllLocked()
+		}
+	})
 }
 
 // Unsupported implements agent.Controller.
 func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSetting {
+	c.noteNeeds(needs)
 	var unsupported []v1alpha1.UnsupportedSetting
 	add := func(setting v1alpha1.Setting, problem string) {
 		if problem != "" {
@@ -75,7 +115,7 @@ func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSet
 		}
 	}
 	if needs.SpecChange {
-		add(v1alpha1.SettingInterruptedBy, c.orUnreadable(c.lookupProblem()))
+		add(v1alpha1.SettingInterruptedBy, c.orNotWatched(c.lookupProblem()))
 	}
 	if needs.APIRate.Burst > 0 && !c.apiCallsLimited.Load() {
 		add(v1alpha1.SettingAPIRateLimit, "the operator must use sluice.NewManager, or pass its rest.Config through sluice.LimitAPICalls")
@@ -84,22 +124,22 @@ func (c *Controller[K]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSet
 		add(v1alpha1.SettingObjects, c.keyProblem())
 	}
 	if needs.Labels && c.keyProblem() == "" {
-		add(v1alpha1.SettingObjectSelector, c.orUnreadable(c.lookupProblem()))
+		add(v1alpha1.SettingObjectSelector, c.orNotWatched(c.lookupProblem()))
 	}
 	switch problem := c.tenancyProblem(needs.Tenancy); {
 	case needs.TenancyImplied:
 		add(v1alpha1.SettingBudget, problem)
-	case needs.Tenancy.By == v1alpha1.TenantByLabel, needs.Tenancy.By == v1alpha1.TenantByOperator:
-		add(v1alpha1.SettingTenancy, c.orUnreadable(problem))
+	case readsObjects(needs.Tenancy):
+		add(v1alpha1.SettingTenancy, c.orNotWatched(problem))
 	default:
 		add(v1alpha1.SettingTenancy, problem)
 	}
 	return unsupported
 }
 
-// orUnreadable adds a problem that may pass by itself, and so is no reason to stop inspecting keys.
-func (c *Controller[K]) orUnreadable(problem string) string {
-	if problem == "" && c.objects.Load().unreadable() {
+// orNotWatched adds a problem that may pass by itself, and so is no reason to stop inspecting keys.
+func (c *Controller[K]) orNotWatched(problem string) string {
+	if problem == "" && c.objects.Load().isNotWatched() {
 		return notCached
 	}
 	return problem
@@ -108,6 +148,12 @@ func (c *Controller[K]) orUnreadable(problem string) string {
 func (c *Controller[K]) keyProblem() string {
 	if _, ok := any(new(K)).(*reconcile.Request); !ok {
 		return "the controller's keys must be reconcile.Request, so that each names an object"
+	}
+	if c.Kind().Empty() {
+		return "the controller has no kind, so its keys may name anything; its author can give it one with sluice.WithKind"
+	}
+	if objects := c.objects.Load(); objects != nil && !objects.keysNameObjects() {
+		return "the controller's keys name no objects of its kind, as when every event maps to one key; limit the whole controller instead"
 	}
 	return ""
 }

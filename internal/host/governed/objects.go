@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -13,6 +14,12 @@ import (
 	"github.com/sluice/sluice/internal/host/stock"
 )
 
+// An informer tells nobody that it has synced, so it is asked at growing intervals.
+const (
+	minSyncPoll = 10 * time.Millisecond
+	maxSyncPoll = time.Second
+)
+
 // Objects says where the objects of a controller's kind can be read.
 type Objects struct {
 	Cache cache.Cache
@@ -20,7 +27,20 @@ type Objects struct {
 	Prototype client.Object
 	// Watched is true if the controller is known to watch it there, and false if the caller only says so.
 	Watched bool
+	// OwnKeys is true if the controller is known to queue the objects themselves.
+	OwnKeys bool
 }
+
+// cacheState says whether objects can be read.
+type cacheState int
+
+const (
+	// syncing means that they are on their way.
+	syncing cacheState = iota
+	readable
+	// notWatched means that the operator has no informer for them.
+	notWatched
+)
 
 // objectCache reads the governed kind from the informer that the operator already has. It runs in
 // event handlers and in the agent, so it never starts an informer for a policy, or waits for one.
@@ -28,30 +48,54 @@ type objectCache struct {
 	Objects
 
 	kind schema.GroupVersionKind
-	// changed is called, in a goroutine of its own, when informer begins or ceases to return one after open.
-	changed func()
+	// changing is called under mu, before anyone can see a change of the informer, the state or
+	// keys. It must not block.
+	changing func()
+	// stopped is closed when the controller has stopped.
+	stopped <-chan struct{}
 
 	// synced is what informer returns, kept so that a key costs no lock.
 	synced atomic.Pointer[cache.Informer]
+	// keys holds a keyEvidence, and is written under mu.
+	keys atomic.Int32
+	gone goneObjects
 
 	// mu guards the fields below.
-	mu     sync.Mutex
-	opened bool
-	// removed is true once the operator has removed an informer of the kind from the cache.
-	removed bool
-	found   cache.Informer
+	mu    sync.Mutex
+	state cacheState
+	found cache.Informer
+	// visible is true if stock.HasInformer can see the informer that was found.
+	visible bool
+	// started is true once the controller has begun to start its sources.
+	started bool
+	// expectedUntil is when to stop expecting an informer. It is zero until the sources have started.
+	expectedUntil time.Time
+	polling       bool
 }
 
-// open is called once the controller has started its own watches.
-func (c *objectCache) open() {
+// start is called when the controller is about to start its sources.
+func (c *objectCache) start() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.started = true
+	c.refreshLocked()
+}
+
+// sourcesStarted is called when it has started them.
+func (c *objectCache) sourcesStarted() {
 	var found cache.Informer
-	if c.Watched {
+	if c.Watched && c.informer() == nil {
 		// This is the informer that the watch asks for, so it works with any cache.
 		found = c.getInformer()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.opened, c.found = true, found
+	c.started = true
+	c.expectedUntil = time.Now().Add(watchWait)
+	if c.found == nil && found != nil {
+		c.found = found
+		c.visible = stock.HasInformer(c.Cache, c.kind, c.Prototype)
+	}
 	c.refreshLocked()
 }
 
@@ -62,27 +106,75 @@ func (c *objectCache) informer() cache.Informer {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.opened && c.refreshLocked() {
-		go c.changed()
+	c.refreshLocked()
+	if c.state != readable {
+		return nil
 	}
-	if synced := c.synced.Load(); synced != nil {
-		return *synced
-	}
-	return nil
+	return c.found
 }
 
-func (c *objectCache) refreshLocked() (changed bool) {
-	if c.found != nil && c.found.IsStopped() {
-		c.found, c.removed = nil, true
+// isNotWatched reports whether the objects neither can be read nor are on their way.
+func (c *objectCache) isNotWatched() bool {
+	if c.informer() != nil {
+		return false
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.state == notWatched
+}
+
+func (c *objectCache) refreshLocked() {
+	if !c.started {
+		return
+	}
+	replaced := c.found != nil && c.found.IsStopped()
+	if replaced {
+		c.found = nil
 	}
 	if c.found == nil && stock.HasInformer(c.Cache, c.kind, c.Prototype) {
 		c.found = c.getInformer()
+		c.visible = true
 	}
-	var synced *cache.Informer
-	if found := c.found; found != nil && found.HasSynced() {
-		synced = &found
+	if state := c.currentStateLocked(); state != c.state || (replaced && c.found != nil && !c.found.IsStopped()) {
+		c.changing()
+		c.state = state
+		c.synced.Store(nil)
+		if found := c.found; state == readable {
+			c.synced.Store(&found)
+		}
 	}
-	return (c.synced.Swap(synced) == nil) != (synced == nil)
+	if c.state == syncing && !c.polling {
+		c.polling = true
+		go c.pollWhileSyncing()
+	}
+}
+
+func (c *objectCache) currentStateLocked() cacheState {
+	switch {
+	case c.found != nil && c.found.HasSynced():
+		return readable
+	case c.found != nil, c.expectedUntil.IsZero(), time.Now().Before(c.expectedUntil):
+		return syncing
+	default:
+		return notWatched
+	}
+}
+
+// pollWhileSyncing frees the keys that wait for their labels, even if no event follows the sync.
+func (c *objectCache) pollWhileSyncing() {
+	polling := true
+	for delay := minSyncPoll; polling; delay = min(2*delay, maxSyncPoll) {
+		select {
+		case <-c.stopped:
+			return
+		case <-time.After(delay):
+		}
+		c.mu.Lock()
+		c.refreshLocked()
+		polling = c.state == syncing
+		c.polling = polling
+		c.mu.Unlock()
+	}
 }
 
 func (c *objectCache) getInformer() cache.Informer {
@@ -93,20 +185,9 @@ func (c *objectCache) getInformer() cache.Informer {
 	return informer
 }
 
-// unreadable reports whether the controller has started, and its objects neither can be read nor
-// are on their way.
-func (c *objectCache) unreadable() bool {
-	if c.informer() != nil {
-		return false
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.opened && (!c.Watched || c.removed)
-}
-
 // get returns nil for an object that is gone, and false if objects cannot be read now. The result
 // shares the cache's memory.
-func (c *objectCache) get(key client.ObjectKey) (object client.Object, readable bool) {
+func (c *objectCache) get(key client.ObjectKey) (object client.Object, ok bool) {
 	switch informer := c.informer().(type) {
 	case nil:
 		return nil, false
@@ -120,10 +201,22 @@ func (c *objectCache) get(key client.ObjectKey) (object client.Object, readable 
 		object, _ = item.(client.Object)
 		return object, true
 	default:
+		if c.wasRemoved() {
+			return nil, false
+		}
 		object, _ = c.Prototype.DeepCopyObject().(client.Object)
 		if c.Cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil {
 			return nil, true
 		}
 		return object, true
 	}
+}
+
+// wasRemoved reports whether the informer has left the cache, though it has not stopped yet. The
+// cache's Get would then start another.
+func (c *objectCache) wasRemoved() bool {
+	c.mu.Lock()
+	visible := c.visible
+	c.mu.Unlock()
+	return visible && !stock.HasInformer(c.Cache, c.kind, c.Prototype)
 }

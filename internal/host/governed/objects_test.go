@@ -28,11 +28,19 @@ func inEachCache(t *testing.T, test func(*rig)) {
 	}
 }
 
-// openPods returns an open cache of pods, and the number of its calls of changed.
-func openPods(from cache.Cache, watched bool) (*objectCache, *atomic.Int32) {
+// openPods returns a cache of pods whose controller started a while ago, and the number of its changes.
+func (r *rig) openPods(from cache.Cache, watched bool) (*objectCache, *atomic.Int32) {
 	changes := &atomic.Int32{}
-	c := &objectCache{Objects: Objects{Cache: from, Prototype: &corev1.Pod{}, Watched: watched}, kind: podKind, changed: func() { changes.Add(1) }}
-	c.open()
+	c := &objectCache{
+		Objects:  Objects{Cache: from, Prototype: &corev1.Pod{}, Watched: watched},
+		kind:     podKind,
+		changing: func() { changes.Add(1) },
+		stopped:  r.ctx.Done(),
+	}
+	began := time.Now()
+	c.sourcesStarted()
+	r.Expect(time.Since(began)).To(BeZero())
+	pass(watchWait)
 	return c, changes
 }
 
@@ -40,14 +48,14 @@ func (r *rig) expectUnreadable(c *objectCache) {
 	before := r.informers.Load()
 	_, readable := c.get(web)
 	r.Expect(readable).To(BeFalse())
-	r.Expect(c.unreadable()).To(BeTrue())
+	r.Expect(c.isNotWatched()).To(BeTrue())
 	r.Expect(r.informers.Load()).To(Equal(before))
 }
 
 func (r *rig) expectObject(c *objectCache, key client.ObjectKey, name string) {
 	object, readable := c.get(key)
 	r.Expect(readable).To(BeTrue())
-	r.Expect(c.unreadable()).To(BeFalse())
+	r.Expect(c.isNotWatched()).To(BeFalse())
 	if name == "" {
 		r.Expect(object).To(BeNil())
 	} else {
@@ -58,7 +66,7 @@ func (r *rig) expectObject(c *objectCache, key client.ObjectKey, name string) {
 func TestObjectsAreReadOnlyWhileTheOperatorHasAnInformerInThatForm(t *testing.T) {
 	inEachCache(t, func(r *rig) {
 		close(r.listed)
-		c, changes := openPods(r.GetCache(), false)
+		c, changes := r.openPods(r.GetCache(), false)
 		r.Expect(r.informers.Load()).To(BeZero())
 		r.expectUnreadable(c)
 
@@ -79,38 +87,40 @@ func TestObjectsAreReadOnlyWhileTheOperatorHasAnInformerInThatForm(t *testing.T)
 		r.watch(&corev1.Pod{})
 		r.expectObject(c, web, "web")
 		pass(0)
-		r.Expect(changes.Load()).To(BeEquivalentTo(3))
+		r.Expect(changes.Load()).To(BeEquivalentTo(4))
 	})
 }
 
-func TestAnInformerThatHasNotSyncedIsNotWaitedFor(t *testing.T) {
-	inEachCache(t, func(r *rig) {
-		r.watch(&corev1.Pod{})
-		began := time.Now()
-		named, _ := openPods(r.GetCache(), false)
-		r.expectUnreadable(named)
-		watched, changes := openPods(r.GetCache(), true)
-		_, readable := watched.get(web)
-		r.Expect(readable).To(BeFalse())
-		r.Expect(watched.unreadable()).To(BeFalse(), "the controller's own watch is on its way")
-		r.Expect(time.Since(began)).To(BeZero())
+func TestAnInformerThatHasNotSyncedIsOnItsWayAndIsNoticedWithoutAnEvent(t *testing.T) {
+	for _, watched := range []bool{true, false} {
+		inEachCache(t, func(r *rig) {
+			r.watch(&corev1.Pod{})
+			c, changes := r.openPods(r.GetCache(), watched)
+			pass(time.Hour)
+			_, readable := c.get(web)
+			r.Expect(readable).To(BeFalse())
+			r.Expect(c.isNotWatched()).To(BeFalse())
 
-		close(r.listed)
-		pass(time.Second)
-		r.expectObject(watched, web, "web")
-		pass(0)
-		r.Expect(changes.Load()).To(BeEquivalentTo(1))
-	})
+			close(r.listed)
+			pass(2 * maxSyncPoll)
+			r.Expect(changes.Load()).To(BeEquivalentTo(1))
+			r.expectObject(c, web, "web")
+		})
+	}
 }
 
 func TestAWatchedKindWhoseInformerIsRemovedGetsNoNewOne(t *testing.T) {
 	inEachCache(t, func(r *rig) {
 		close(r.listed)
 		r.watch(&corev1.Pod{})
-		c, _ := openPods(r.GetCache(), true)
+		c, _ := r.openPods(r.GetCache(), true)
+		before := r.informers.Load()
 		r.Expect(r.GetCache().RemoveInformer(r.ctx, &corev1.Pod{})).To(Succeed())
+		// The informer has not stopped yet.
+		c.get(web)
 		pass(time.Second)
 		r.expectUnreadable(c)
+		r.Expect(r.informers.Load()).To(Equal(before))
 	})
 }
 
@@ -118,7 +128,7 @@ func TestAReadInOneNamespaceStartsNoInformerForTheOthers(t *testing.T) {
 	withRig(t, cache.Options{DefaultNamespaces: map[string]cache.Config{"shop": {}, "other": {}}}, func(r *rig) {
 		close(r.listed)
 		r.Expect(r.GetCache().Get(r.ctx, web, &corev1.Pod{})).To(Succeed())
-		c, _ := openPods(r.GetCache(), false)
+		c, _ := r.openPods(r.GetCache(), false)
 		r.expectUnreadable(c)
 		r.Expect(r.informers.Load()).To(BeEquivalentTo(1))
 	})
@@ -146,13 +156,13 @@ func TestAnOperatorsOwnCacheIsReadIfItWrapsAStockOneOrTheWatchIsKnown(t *testing
 	withRig(t, cache.Options{}, func(r *rig) {
 		close(r.listed)
 		r.watch(&corev1.Pod{})
-		c, _ := openPods(embeddingCache{r.GetCache()}, false)
+		c, _ := r.openPods(embeddingCache{r.GetCache()}, false)
 		r.expectObject(c, web, "web")
 
 		opaque := opaqueCache{Informers: hiddenInformers{inner: r.GetCache}}
-		c, _ = openPods(opaque, true)
+		c, _ = r.openPods(opaque, true)
 		r.expectObject(c, web, "web")
-		c, _ = openPods(opaque, false)
+		c, _ = r.openPods(opaque, false)
 		r.expectUnreadable(c)
 	})
 }
@@ -161,8 +171,8 @@ func TestTheNamespaceInAKeyMeansNothingToAClusterScopedKind(t *testing.T) {
 	inEachCache(t, func(r *rig) {
 		close(r.listed)
 		r.watch(&corev1.Node{})
-		c := &objectCache{Objects: Objects{Cache: r.GetCache(), Prototype: &corev1.Node{}}, kind: nodeKind}
-		c.open()
+		c := &objectCache{Objects: Objects{Cache: r.GetCache(), Prototype: &corev1.Node{}}, kind: nodeKind, changing: func() {}}
+		c.sourcesStarted()
 		r.expectObject(c, client.ObjectKey{Name: "big"}, "big")
 		r.expectObject(c, client.ObjectKey{Namespace: "shop", Name: "big"}, "big")
 		r.expectObject(c, client.ObjectKey{Namespace: "big", Name: "gone"}, "")

@@ -25,7 +25,9 @@ func (c *Controller[K]) Reconcile(ctx context.Context, key K) (reconcile.Result,
 	}
 	if !c.reconciled.Load() {
 		c.reconciled.Store(true)
+		c.pool.Inherit(ctx)
 	}
+	c.checkKey(key)
 
 	current := &run[K]{Context: ctx, controller: c, key: key}
 	returned := false

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"net/http"
 	"reflect"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/go-logr/logr/funcr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -60,12 +62,14 @@ type rig struct {
 	informers atomic.Int32
 	// listed holds every list until it is closed.
 	listed chan struct{}
+	// warnings gets Sluice's lines about kinds.
+	warnings chan string
 }
 
 func withRig(t *testing.T, options cache.Options, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{WithT: NewWithT(t), ctx: t.Context(), listed: make(chan struct{})}
+		r := &rig{WithT: NewWithT(t), ctx: t.Context(), listed: make(chan struct{}), warnings: make(chan string, 100)}
 		mapper := meta.NewDefaultRESTMapper(nil)
 		mapper.Add(podKind, meta.RESTScopeNamespace)
 		mapper.Add(nodeKind, meta.RESTScopeRoot)
@@ -79,7 +83,12 @@ func withRig(t *testing.T, options cache.Options, test func(*rig)) {
 			Logger:         logr.Discard(),
 		})
 		r.Expect(err).NotTo(HaveOccurred())
-		r.Expect(agents.Setup(r, agent.Options{Operator: "test", Namespace: "test", PolicyWait: time.Nanosecond})).To(Succeed())
+		log := funcr.New(func(_, line string) {
+			if strings.Contains(line, "kind") {
+				r.warnings <- line
+			}
+		}, funcr.Options{})
+		r.Expect(agents.Setup(r, agent.Options{Operator: "test", Namespace: "test", PolicyWait: time.Nanosecond, Logger: log})).To(Succeed())
 		stopped := make(chan error, 1)
 		go func() { stopped <- r.Start(r.ctx) }()
 		t.Cleanup(func() {

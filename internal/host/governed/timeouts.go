@@ -2,109 +2,127 @@ package governed
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 var errTimedOut = fmt.Errorf("the reconcile ran past reconcileTimeout: %w", context.DeadlineExceeded)
 
-// timeouts enforces reconcileTimeout for one controller.
-//
-// A timeout reaches reconciles that already run, so each needs a context that can be cancelled even
-// while none is set. That context must outlive its reconcile, as a stock one does, and a new one for
-// each would pile up in the manager's. So reconciles reuse them, until a timeout cancels one.
+// timeouts enforces reconcileTimeout for one controller. While none is set, it knows only the
+// reconciles that wait on their context, so that one which is set later can reach them.
 type timeouts struct {
-	mu sync.Mutex
-	// timeout is zero for none.
-	timeout time.Duration
+	channels doneChannels
+	// timeout is a time.Duration, zero for none. It is written under mu.
+	timeout atomic.Int64
+
+	mu      sync.Mutex
 	running map[*cancellable]struct{}
-	unused  []*cancellable
 }
 
-// cancellable ends with its parent, or when the reconcile that has it times out.
+// startedWork is a reconcile, as timeouts sees it.
+type startedWork interface {
+	// startedAt returns false if the queue did not start it.
+	startedAt() (time.Time, bool)
+}
+
+// cancellable is what a reconcile's context needs in order to time out. Each reconcile has its own.
 type cancellable struct {
-	context.Context
+	work   startedWork
+	parent context.Context
+	// done is closed by a timeout, or when parent ends.
+	done chan struct{}
+	// expired is cancelled by a timeout alone.
+	expired context.Context
+	expire  context.CancelCauseFunc
 
-	cancel     context.CancelCauseFunc
-	parentDone <-chan struct{}
-	startedAt  time.Time
-	timer      *time.Timer
+	// The mutex of timeouts guards the fields below. deadline is zero for none.
+	deadline time.Time
+	// promised is true once someone has read the deadline. It may then only come closer, because a
+	// derived context with a later one sets no timer of its own.
+	promised bool
+	timer    *time.Timer
 }
 
-func (c *cancellable) timedOut() bool {
-	return errors.Is(context.Cause(c), errTimedOut)
-}
+func (c *cancellable) timedOut() bool { return c.expired.Err() != nil }
+
+func (t *timeouts) isSet() bool { return t.timeout.Load() != 0 }
 
 func (t *timeouts) set(timeout time.Duration) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if timeout != t.timeout {
-		t.timeout = timeout
-		for c := range t.running {
-			t.setTimerLocked(c)
-		}
+	if t.timeout.Swap(int64(timeout)) == int64(timeout) {
+		return
+	}
+	for c := range t.running {
+		t.moveDeadlineLocked(c)
 	}
 }
 
-// acquire returns a context for a reconcile. Each call needs a call of release.
-func (t *timeouts) acquire(parent context.Context, startedAt time.Time) *cancellable {
+// track puts a reconcile under the timeout. Each call needs a call of release.
+func (t *timeouts) track(parent context.Context, work startedWork) *cancellable {
+	c := &cancellable{work: work, parent: parent, done: t.channels.make(parent)}
+	c.expired, c.expire = context.WithCancelCause(context.Background())
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	c := t.reuseLocked(parent.Done())
-	if c == nil {
-		c = &cancellable{parentDone: parent.Done()}
-		c.Context, c.cancel = context.WithCancelCause(parent)
-	}
 	if t.running == nil {
 		t.running = map[*cancellable]struct{}{}
 	}
-	c.startedAt, t.running[c] = startedAt, struct{}{}
-	t.setTimerLocked(c)
+	t.running[c] = struct{}{}
+	t.moveDeadlineLocked(c)
 	return c
 }
 
-// reuseLocked returns an unused context that ends with the same parent, or nil.
-func (t *timeouts) reuseLocked(parentDone <-chan struct{}) *cancellable {
-	for i, c := range slices.Backward(t.unused) {
-		if c.parentDone == parentDone {
-			t.unused = slices.Delete(t.unused, i, i+1)
-			return c
-		}
-	}
-	// Under the code's own timeout, each reconcile has a parent of its own that ends with it.
-	t.unused = slices.DeleteFunc(t.unused, func(c *cancellable) bool { return c.Err() != nil })
-	return nil
-}
-
+// release is for a reconcile that has returned. If it did so in time, it loses its deadline.
 func (t *timeouts) release(c *cancellable) (timedOut bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.running, c)
-	t.setTimerLocked(c)
-	if c.Err() == nil {
-		t.unused = append(t.unused, c)
+	if !c.timedOut() {
+		t.setDeadlineLocked(c, time.Time{})
 	}
 	return c.timedOut()
 }
 
-func (t *timeouts) setTimerLocked(c *cancellable) {
+// promiseDeadline returns the zero time for none.
+func (t *timeouts) promiseDeadline(c *cancellable) time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	c.promised = !c.deadline.IsZero()
+	return c.deadline
+}
+
+// moveDeadlineLocked brings a running reconcile in line with the timeout, as far as it still can.
+func (t *timeouts) moveDeadlineLocked(c *cancellable) {
+	var deadline time.Time
+	if t.isSet() {
+		if startedAt, ok := c.work.startedAt(); ok {
+			deadline = startedAt.Add(time.Duration(t.timeout.Load()))
+		}
+	}
+	later := deadline.IsZero() || deadline.After(c.deadline)
+	if !c.timedOut() && (!later || !c.promised) {
+		t.setDeadlineLocked(c, deadline)
+	}
+}
+
+func (t *timeouts) setDeadlineLocked(c *cancellable, deadline time.Time) {
+	c.deadline = deadline
 	if c.timer != nil {
 		c.timer.Stop()
 	}
-	_, running := t.running[c]
-	switch deadline := c.startedAt.Add(t.timeout); {
-	case !running || t.timeout == 0:
-	case !time.Now().Before(deadline):
-		c.cancel(errTimedOut)
-	default:
+	switch {
+	case deadline.IsZero(), c.parent.Err() != nil:
+	case time.Now().Before(deadline):
 		c.timer = time.AfterFunc(time.Until(deadline), func() {
-			// By now the timeout may have changed, or another reconcile may have the context.
+			// By now the deadline may have moved or gone.
 			t.mu.Lock()
 			defer t.mu.Unlock()
-			t.setTimerLocked(c)
+			t.setDeadlineLocked(c, c.deadline)
 		})
+	default:
+		c.expire(errTimedOut)
+		t.channels.close(c.done)
 	}
 }

@@ -3,7 +3,9 @@ package governed
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -28,7 +30,8 @@ type timed struct {
 }
 
 func (r *rig) startTimed(limit int32, keys int, ownTimeout time.Duration, reconciler reconcile.Func) *timed {
-	t, began := &timed{starts: map[string][]time.Duration{}}, time.Now()
+	t := &timed{starts: map[string][]time.Duration{}}
+	began := time.Now()
 	options := controller.Options{SkipNameValidation: ptr.To(true), ReconciliationTimeout: ownTimeout}
 	options.Reconciler = reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		t.mu.Lock()
@@ -41,7 +44,8 @@ func (r *rig) startTimed(limit int32, keys int, ownTimeout time.Duration, reconc
 		Identity: policy.Controller{Defaults: v1alpha1.Limits{MaxConcurrentReconciles: &limit}}, Options: options, Workers: 1,
 	})
 	r.Expect(err).NotTo(HaveOccurred())
-	options.NewQueue, options.Reconciler = t.NewQueue, t.Controller
+	options.NewQueue = t.NewQueue
+	options.Reconciler = t.Controller
 	c, err := controller.NewUnmanaged("timed", options)
 	r.Expect(err).NotTo(HaveOccurred())
 	r.Expect(c.Watch(adding(keys))).To(Succeed())
@@ -79,7 +83,8 @@ func TestATimeoutThatIsSetLaterFreesTheWorkersOfHungReconciles(t *testing.T) {
 func TestTheShorterOfTheTimeoutAndTheCodesOwnHolds(t *testing.T) {
 	for own, ends := range map[time.Duration]time.Duration{0: time.Minute, time.Second: time.Second, time.Hour: time.Minute} {
 		withRig(t, cache.Options{}, func(r *rig) {
-			contexts, began := make(chan context.Context, 100), time.Now()
+			contexts := make(chan context.Context, 100)
+			began := time.Now()
 			c := r.startTimed(1, 1, own, keeping(contexts))
 			c.timeouts.set(time.Minute)
 			ctx := <-contexts
@@ -93,16 +98,17 @@ func TestTheShorterOfTheTimeoutAndTheCodesOwnHolds(t *testing.T) {
 	}
 }
 
-func TestATimeoutThatIsRaisedOrLiftedSparesAReconcileThatRuns(t *testing.T) {
+func TestATimeoutThatIsRaisedOrLiftedSparesAReconcileThatHasNotReadItsDeadline(t *testing.T) {
 	for _, later := range []time.Duration{0, 2 * time.Hour} {
 		withRig(t, cache.Options{}, func(r *rig) {
 			contexts := make(chan context.Context, 10)
 			c := r.startTimed(1, 1, 0, keeping(contexts))
 			c.timeouts.set(time.Minute)
 			ctx := <-contexts
+			synctest.Wait()
+			c.timeouts.set(later)
 			own, cancel := context.WithTimeout(ctx, 2*time.Minute)
 			defer cancel()
-			c.timeouts.set(later)
 			pass(time.Hour)
 			r.Expect(ctx.Err()).To(Succeed())
 			r.Expect(own.Err()).To(MatchError(context.DeadlineExceeded), "a timeout in the reconciler still holds")
@@ -110,24 +116,54 @@ func TestATimeoutThatIsRaisedOrLiftedSparesAReconcileThatRuns(t *testing.T) {
 	}
 }
 
+// tracked returns the number of Done channels that the controller still knows of.
+func (t *timed) tracked() (count int) {
+	channels := &t.timeouts.channels
+	channels.mu.Lock()
+	defer channels.mu.Unlock()
+	for _, list := range channels.byParent {
+		count += len(list.channels)
+	}
+	return count
+}
+
 func TestContextsOutliveTheirReconcilesAndDoNotPileUp(t *testing.T) {
 	for _, own := range []time.Duration{0, time.Hour} {
 		withRig(t, cache.Options{}, func(r *rig) {
-			ended := make(chan (<-chan struct{}), 1000)
-			c := r.startTimed(1, 1000, own, func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-				ended <- ctx.Done()
+			first := make(chan (<-chan struct{}), 1)
+			c := r.startTimed(1, 1000, own, func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+				child, cancel := context.WithCancel(ctx)
+				defer cancel()
+				if request.Name == "0" {
+					first <- ctx.Done()
+				}
+				if strings.HasSuffix(request.Name, "00") {
+					runtime.GC()
+				}
 				time.Sleep(time.Second)
-				return reconcile.Result{}, nil
+				return reconcile.Result{}, child.Err()
 			})
 			c.timeouts.set(time.Minute)
-			pass(time.Hour)
-			r.Expect(ended).To(HaveLen(1000))
-			r.Expect(c.timeouts.unused).To(HaveLen(1))
-			if first := <-ended; own == 0 {
-				r.Expect(first).NotTo(BeClosed(), "as with a stock controller")
+			pass(2 * time.Hour)
+			r.Expect(c.startsOf("999")).To(HaveLen(1))
+			r.Expect(c.tracked()).To(BeNumerically("<", 500))
+			if own == 0 {
+				r.Expect(<-first).NotTo(BeClosed(), "as with a stock controller")
 			} else {
-				r.Expect(first).To(BeClosed())
+				r.Expect(<-first).To(BeClosed())
 			}
 		})
 	}
+}
+
+func TestWithoutATimeoutAReconcileThatDoesNotWaitIsNotTracked(t *testing.T) {
+	withRig(t, cache.Options{}, func(r *rig) {
+		c := r.startTimed(1, 10, 0, func(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
+			_, hasDeadline := ctx.Deadline()
+			r.Expect(hasDeadline).To(BeFalse())
+			return reconcile.Result{}, ctx.Err()
+		})
+		r.Expect(c.startsOf("9")).To(HaveLen(1))
+		r.Expect(c.tracked()).To(BeZero())
+	})
 }

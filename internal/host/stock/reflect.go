@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
 const (
@@ -23,14 +22,18 @@ const (
 )
 
 // findController returns nil if a runnable neither is nor wraps a controller that Sluice has yet to
-// govern. With an error, only the Name is of use.
+// govern. With an error, only Name and Wrapped are of use.
 func findController(runnable manager.Runnable) (*Controller, error) {
 	_, isController := runnable.(controller.Controller)
 	switch v := find(reflect.ValueOf(runnable), "internal/controller.Controller", isController, maxDepth); {
 	case v.IsValid():
-		return controllerOf(v)
+		c, err := controllerOf(v)
+		if c != nil {
+			c.Wrapped = reflect.TypeOf(runnable) != reflect.PointerTo(v.Type())
+		}
+		return c, err
 	case isController:
-		return &Controller{Name: fmt.Sprintf("%T", runnable)}, errChanged
+		return &Controller{Name: fmt.Sprintf("%T", runnable), Wrapped: true}, errChanged
 	default:
 		return nil, nil
 	}
@@ -39,7 +42,8 @@ func findController(runnable manager.Runnable) (*Controller, error) {
 // controllerOf points to the fields of one of controller-runtime's controllers.
 func controllerOf(v reflect.Value) (*Controller, error) {
 	var name *string
-	newQueue, do := v.FieldByName("NewQueue"), v.FieldByName("Do")
+	newQueue := v.FieldByName("NewQueue")
+	do := v.FieldByName("Do")
 	if !bind(&name, v, "Name") || newQueue.Kind() != reflect.Func || !do.IsValid() {
 		return &Controller{Name: v.Type().String()}, errChanged
 	}
@@ -52,7 +56,7 @@ func controllerOf(v reflect.Value) (*Controller, error) {
 		return c, errOwnQueue
 	case !bind(&c.do, v, "Do") && strings.HasPrefix(do.Type().Name(), "TypedReconciler["):
 		return c, errOwnKeys
-	case c.do != nil && bind(&c.newQueue, v, "NewQueue") && bind(&c.logConstructor, v, "LogConstructor") &&
+	case c.do != nil && canReadSources() && bind(&c.newQueue, v, "NewQueue") && bind(&c.logConstructor, v, "LogConstructor") &&
 		bind(&c.workers, v, "MaxConcurrentReconciles") && bind(&c.rateLimiter, v, "RateLimiter") &&
 		bind(&c.recoverPanic, v, "RecoverPanic") && bind(&c.enableWarmup, v, "EnableWarmup") &&
 		bind(&c.timeout, v, "ReconciliationTimeout") &&
@@ -63,21 +67,6 @@ func controllerOf(v reflect.Value) (*Controller, error) {
 	}
 }
 
-// Watched returns the object and the cache that were given to source.Kind, or false for any other source.
-func Watched(src source.Source) (client.Object, cache.Cache, bool) {
-	var from *cache.Cache
-	v := find(reflect.ValueOf(src), "internal/source.Kind", false, maxDepth)
-	if !v.IsValid() || !bind(&from, v, "Cache") || *from == nil {
-		return nil, nil, false
-	}
-	field := v.FieldByName("Type")
-	if !structOf(field).IsValid() {
-		return nil, nil, false
-	}
-	object, ok := pointerTo(field).Elem().Interface().(client.Object)
-	return object, *from, ok
-}
-
 // HasInformer reports whether a cache already has an informer for the kind, in the form of the
 // object. Every method of a cache would start one that it lacks.
 func HasInformer(c cache.Cache, kind schema.GroupVersionKind, object client.Object) bool {
@@ -85,7 +74,8 @@ func HasInformer(c cache.Cache, kind schema.GroupVersionKind, object client.Obje
 }
 
 func hasInformer(v reflect.Value, arguments []reflect.Value, depth int) bool {
-	if v = structOf(v); !v.IsValid() || depth == 0 {
+	v = structOf(v)
+	if !v.IsValid() || depth == 0 {
 		return false
 	}
 	if is(v, "cache/internal.Informers") {
@@ -98,7 +88,8 @@ func hasInformer(v reflect.Value, arguments []reflect.Value, depth int) bool {
 	}
 	has := func(inner reflect.Value) bool { return hasInformer(inner, arguments, depth-1) }
 	// The maps in controller-runtime's caches never change. Those of other caches are not safe to read.
-	readMaps, cacheType := v.Type().PkgPath() == packages+"cache", reflect.TypeFor[cache.Cache]()
+	readMaps := v.Type().PkgPath() == packages+"cache"
+	cacheType := reflect.TypeFor[cache.Cache]()
 	for i := range v.NumField() {
 		var found bool
 		switch field := v.Field(i); {
@@ -121,7 +112,8 @@ func hasInformer(v reflect.Value, arguments []reflect.Value, depth int) bool {
 // find returns the struct of the named type that v is or embeds. With inFields, it also looks
 // in the named fields that hold a controller.
 func find(v reflect.Value, name string, inFields bool, depth int) reflect.Value {
-	if v = structOf(v); !v.IsValid() || depth == 0 {
+	v = structOf(v)
+	if !v.IsValid() || depth == 0 {
 		return reflect.Value{}
 	}
 	if is(v, name) {
@@ -142,7 +134,8 @@ func structOf(v reflect.Value) reflect.Value {
 	if v.Kind() == reflect.Interface {
 		v = v.Elem()
 	}
-	if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
+	v = reflect.Indirect(v)
+	if v.Kind() != reflect.Struct {
 		return reflect.Value{}
 	}
 	return v

@@ -1,6 +1,6 @@
 // Package stock reads and sets what controller-runtime's types do not offer through their interfaces.
 //
-// All of Sluice's reflection is in reflect.go. Each field is checked by name and type before it is
+// All of Sluice's reflection into controller-runtime is here. Each field is checked by name and type before it is
 // used, so a controller-runtime whose insides have changed gives an error or "not found", and is left
 // as it was.
 package stock
@@ -29,11 +29,14 @@ var (
 		"upgrade Sluice to match controller-runtime, or build it with sluice.NewControllerManagedBy or sluice.Govern")
 )
 
+// newQueueFunc is the type of a controller's NewQueue.
 type newQueueFunc = func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Controller is one of controller-runtime's controllers.
 type Controller struct {
 	Name string
+	// Wrapped is true if the runnable is not the controller itself, and so may stop before its manager does.
+	Wrapped bool
 
 	// These point to the controller's fields. It holds mu while it calls NewQueue or starts a source.
 	do                         *reconcile.Reconciler
@@ -49,7 +52,7 @@ type Controller struct {
 }
 
 // ControllerIn returns the controller that a runnable is or wraps, or nil if there is none or it is
-// governed already. An error says why it cannot be governed, and then only its Name is of use.
+// governed already. An error says why it cannot be governed, and then only Name and Wrapped are of use.
 func ControllerIn(runnable manager.Runnable) (*Controller, error) {
 	c, err := findController(runnable)
 	if c == nil || err != nil {
@@ -84,7 +87,9 @@ func (c *Controller) Options() controller.Options {
 func (c *Controller) Replace(reconciler reconcile.Reconciler, newQueue newQueueFunc, logConstructor func(*reconcile.Request) logr.Logger) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	*c.do, *c.newQueue, *c.logConstructor = reconciler, newQueue, logConstructor
+	*c.do = reconciler
+	*c.newQueue = newQueue
+	*c.logConstructor = logConstructor
 }
 
 // Sources returns those that wait for the controller to start, in the order of the calls of Watch.

@@ -19,7 +19,8 @@ import (
 )
 
 func newController[K comparable](g *WithT, options controller.TypedOptions[K]) controller.TypedController[K] {
-	options.SkipNameValidation, options.Reconciler = ptr.To(true), reconcile.TypedFunc[K](nil)
+	options.SkipNameValidation = ptr.To(true)
+	options.Reconciler = reconcile.TypedFunc[K](nil)
 	c, err := controller.NewTypedUnmanaged("name", options)
 	g.Expect(err).NotTo(HaveOccurred())
 	return c
@@ -94,7 +95,8 @@ func TestAControllerThatCannotBeGovernedHasANameAndAReason(t *testing.T) {
 func lookAlike(original reflect.Value, name string, edit func(*reflect.StructField)) reflect.Value {
 	fields := make([]reflect.StructField, original.NumField())
 	for i := range fields {
-		if fields[i] = original.Type().Field(i); fields[i].Name == name {
+		fields[i] = original.Type().Field(i)
+		if fields[i].Name == name {
 			edit(&fields[i])
 		}
 	}
@@ -135,7 +137,8 @@ func TestOptionsAreThoseThatTheControllerWasGiven(t *testing.T) {
 		g.Expect(err).NotTo(HaveOccurred())
 		read := c.Options()
 		g.Expect(read.LogConstructor).NotTo(BeNil())
-		read.Reconciler, read.LogConstructor = nil, nil
+		read.Reconciler = nil
+		read.LogConstructor = nil
 		g.Expect(read).To(Equal(given))
 	}
 }
@@ -150,16 +153,40 @@ func TestOnlyAKindSourceWatchesAnObject(t *testing.T) {
 	pod, from := &corev1.Pod{}, &someCache{}
 	typed := source.Kind(from, pod, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{})
 	for _, src := range []source.Source{typed, source.Kind[client.Object](from, pod, handler.Funcs{}), embeddingSource{typed}} {
-		object, in, ok := Watched(src)
+		watch, ok := WatchOf(src)
 		g.Expect(ok).To(BeTrue())
-		g.Expect(object).To(BeIdenticalTo(pod))
-		g.Expect(in).To(BeIdenticalTo(from))
+		g.Expect(watch.Object).To(BeIdenticalTo(pod))
+		g.Expect(watch.Cache).To(BeIdenticalTo(from))
 	}
 	for _, src := range []source.Source{
 		nil, source.Func(nil), &source.Informer{}, source.Kind[client.Object](nil, pod, nil), source.Kind[client.Object](from, nil, nil),
 		source.Kind[client.Object](from, (*corev1.Pod)(nil), nil),
 	} {
-		_, _, ok := Watched(src)
+		_, ok := WatchOf(src)
 		g.Expect(ok).To(BeFalse(), "%#v", src)
 	}
+}
+
+func TestASourceWithAFieldRenamedOrRetypedIsNotRead(t *testing.T) {
+	g := NewWithT(t)
+	original := reflect.ValueOf(sampleSource).Elem()
+	read := func(v reflect.Value) bool {
+		watch, ok := watchIn(v)
+		return ok && watch.OwnKeys
+	}
+	g.Expect(read(lookAlike(original, "", nil))).To(BeTrue())
+	for _, name := range []string{"Type", "Cache", "Handler"} {
+		g.Expect(read(lookAlike(original, name, func(field *reflect.StructField) { field.Name += "2" }))).To(BeFalse(), name)
+		g.Expect(read(lookAlike(original, name, func(field *reflect.StructField) { field.Type = reflect.TypeFor[int]() }))).To(BeFalse(), name)
+	}
+}
+
+func TestNoControllerIsGovernedIfSourcesCannotBeRead(t *testing.T) {
+	g := NewWithT(t)
+	sample := sampleSource
+	defer func() { sampleSource = sample }()
+	sampleSource = source.Func(nil)
+	found, err := ControllerIn(newController(g, controller.Options{}))
+	g.Expect(err).To(MatchError(errChanged))
+	g.Expect(found.Name).To(Equal("name"))
 }

@@ -21,7 +21,11 @@ import (
 type Pool[K comparable] struct {
 	name    string
 	options controller.TypedOptions[K]
-	base    func() context.Context
+
+	// base has the values of the workers' contexts, once inherited is closed.
+	base      context.Context
+	inherited chan struct{}
+	inherit   sync.Once
 
 	batches sync.WaitGroup
 	// life ends when the controller stops.
@@ -29,9 +33,8 @@ type Pool[K comparable] struct {
 	stop context.CancelFunc
 }
 
-// NewPool returns a pool for the named controller. The options need a Reconciler and a
-// LogConstructor. base gives the values, not the lifetime, of the workers' contexts.
-func NewPool[K comparable](name string, options controller.TypedOptions[K], base func() context.Context) *Pool[K] {
+// NewPool returns a pool for the named controller. The options need a Reconciler and a LogConstructor.
+func NewPool[K comparable](name string, options controller.TypedOptions[K]) *Pool[K] {
 	logFor := options.LogConstructor
 	options.LogConstructor = func(key *K) logr.Logger {
 		if key == nil {
@@ -48,7 +51,16 @@ func NewPool[K comparable](name string, options controller.TypedOptions[K], base
 			return inner.Reconcile(&lasting{Context: life, values: ctx}, key)
 		})
 	}
-	return &Pool[K]{name: name, options: options, base: base, life: life, stop: stop}
+	return &Pool[K]{name: name, options: options, inherited: make(chan struct{}), life: life, stop: stop}
+}
+
+// Inherit takes the values of the workers' contexts from the controller's first reconcile. That is
+// the only way to those of the context that the controller was started with. No batch starts before.
+func (p *Pool[K]) Inherit(ctx context.Context) {
+	p.inherit.Do(func() {
+		p.base = context.WithoutCancel(ctx)
+		close(p.inherited)
+	})
 }
 
 // lasting is a reconcile's context that ends with the controller, as a stock one does, and not
@@ -76,6 +88,11 @@ func (p *Pool[K]) Grow(batch *limiter.WorkerBatch[K]) {
 }
 
 func (p *Pool[K]) run(batch *limiter.WorkerBatch[K]) error {
+	select {
+	case <-p.inherited:
+	case <-p.life.Done():
+		return nil
+	}
 	options := p.options
 	options.MaxConcurrentReconciles = batch.Size
 	options.NewQueue = func(string, workqueue.TypedRateLimiter[K]) workqueue.TypedRateLimitingInterface[K] {
@@ -86,7 +103,7 @@ func (p *Pool[K]) run(batch *limiter.WorkerBatch[K]) error {
 		return err
 	}
 
-	ctx, cancel := context.WithCancel(context.WithoutCancel(p.base()))
+	ctx, cancel := context.WithCancel(p.base)
 	defer cancel()
 	go func() {
 		select {

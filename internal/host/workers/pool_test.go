@@ -27,7 +27,8 @@ func TestAReconcilesContextEndsWithTheControllerAndNotWithItsBatch(t *testing.T)
 				contexts <- ctx
 				return reconcile.Result{}, nil
 			}),
-		}, context.Background)
+		})
+		pool.Inherit(context.Background())
 		var batch *limiter.WorkerBatch[string]
 		scheduler := limiter.NewScheduler()
 		queue := limiter.NewQueue(scheduler, limiter.Config[string]{

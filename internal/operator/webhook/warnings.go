@@ -65,6 +65,12 @@ func effectWarnings(p *policy.Policy, stored []*policy.Policy, running []*policy
 		warnings = append(warnings, fmt.Sprintf("spec.%s: %d is over the ceiling in the code of controller %q of operator %q, which will run at most %d",
 			setting, asked, c.Name, c.Operator, c.Ceiling))
 	}
+	if len(prediction.Serial) > 0 {
+		c := prediction.Serial[0]
+		setting, _ := policy.Concurrency(&p.Spec.Limits)
+		warnings = append(warnings, fmt.Sprintf("spec.%s: controller %q of operator %q has one worker in its code, "+
+			"so only a policy that names it or its kind raises it", setting, c.Name, c.Operator))
+	}
 	if len(prediction.Unreachable) > 0 {
 		warnings = append(warnings, "spec.maxConcurrentReconciles: with target.objects it never raises a limit, "+
 			"and a matched controller's own is lower; raise that with a policy without objects")
