@@ -20,6 +20,7 @@ import (
 	"github.com/sluice/sluice/internal/cli/doctor"
 	"github.com/sluice/sluice/internal/cli/edit"
 	"github.com/sluice/sluice/internal/cli/explain"
+	"github.com/sluice/sluice/internal/cli/inspect"
 	"github.com/sluice/sluice/internal/cli/output"
 	"github.com/sluice/sluice/internal/cli/plugin"
 	"github.com/sluice/sluice/internal/cli/top"
@@ -55,8 +56,9 @@ func Run(ctx context.Context, argv []string, streams genericiooptions.IOStreams,
 func rootCommand(a *plugin.App) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "kubectl-sluice",
-		Short: "Show and change how hard governed controllers work",
-		Example: `  kubectl sluice top
+		Short: "Find out why a controller is behind, and change how hard it works",
+		Example: `  kubectl sluice inspect deploy/kustomize-controller -n flux-system
+  kubectl sluice top
   kubectl sluice advise
   kubectl sluice explain buckets
   kubectl sluice set buckets --max-concurrent-reconciles 8 --for 30m`,
@@ -83,7 +85,7 @@ func rootCommand(a *plugin.App) *cobra.Command {
 	flags.BoolVarP(&a.AllNamespaces, "all-namespaces", "A", false, "The operators of every namespace, which is the default")
 	flags.VarP(plugin.OneOf(&a.Out.Format, output.FormatJSON, output.FormatYAML), "output", "o", "Print json or yaml")
 
-	root.AddCommand(top.Command(a), advise.Command(a), explain.Command(a), edit.SetCommand(a), edit.UnsetCommand(a),
+	root.AddCommand(inspect.Command(a), top.Command(a), advise.Command(a), explain.Command(a), edit.SetCommand(a), edit.UnsetCommand(a),
 		edit.PauseCommand(a), edit.ResumeCommand(a), doctor.Command(a))
 	plugin.CompleteChoices(root)
 	return root

@@ -15,6 +15,8 @@ type Advice struct {
 	Diagnosis, Fix string
 	// Workers is how many the controller should have, or zero to leave that as it is.
 	Workers int32
+	// MeasureFor is how long the figures should cover, if they cover too little to go by.
+	MeasureFor Seconds
 	// Changes are the fix as settings, to be made in this order. There are none if no policy would help.
 	Changes []Change
 	// Effect is nil unless the limits were changed lately.

@@ -130,5 +130,9 @@ func (d *Diagnosis) settled() bool {
 	if d.evidence.Before != nil {
 		measured = d.evidence.Before.Age
 	}
-	return measured >= max(shortestSpan, fewestMeans*d.pool.ended.Mean)
+	return measured >= d.settlingTime()
+}
+
+func (d *Diagnosis) settlingTime() Seconds {
+	return max(shortestSpan, fewestMeans*d.pool.ended.Mean)
 }

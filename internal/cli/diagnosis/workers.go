@@ -29,9 +29,9 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 			Fix:       "Look for errors and client-side throttling in the operator's log. If there are none, raise the limit.",
 		}
 	case !d.settled():
-		return &Advice{Diagnosis: full + " They have not been measured for long enough.", Fix: tryAgain}
+		return &Advice{Diagnosis: full + " They have not been measured for long enough.", Fix: tryAgain, MeasureFor: d.settlingTime()}
 	case p.running > 0 && p.ended.Rate == 0:
-		return &Advice{Diagnosis: full + " None has ended lately, so there is nothing to go by.", Fix: tryAgain}
+		return &Advice{Diagnosis: full + " None has ended lately, so there is nothing to go by.", Fix: tryAgain, MeasureFor: max(d.settlingTime(), 2*p.ended.Span)}
 	}
 	if advice := d.adviseOnLastStep(); advice != nil {
 		return advice
@@ -51,8 +51,8 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 	}
 	limit := d.nextStep(wanted)
 	if d.evidence.Settings == nil {
-		// Each step would cost a restart.
-		limit = max(limit, n.steady())
+		// Each step would cost a restart. But one resync looks like a great steady need, so that has a bound.
+		limit = max(limit, min(n.steady(), manyWorkers))
 	}
 	return d.adviseToRaise(full+d.describeHealth()+describeNeed(n, p), limit)
 }

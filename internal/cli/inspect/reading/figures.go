@@ -3,6 +3,8 @@ package reading
 import (
 	"math"
 	"time"
+
+	"k8s.io/utils/ptr"
 )
 
 // Figures are what the metrics show of one controller. A nil pointer is a figure that they lack.
@@ -97,6 +99,24 @@ func (i Interval) Figures(controller string) Figures {
 		f.API = &APIUse{Rate: figure(rates[ownAPIRequests]), Waiting: figure(rates[ownAPIWaitSeconds])}
 	}
 	return f
+}
+
+// ShortestSpan is the least time that can lie between the readings: what the workers need for the work
+// that was done in it. It is zero if the metrics do not tell.
+func (i Interval) ShortestSpan() time.Duration {
+	var shortest float64
+	for name, q := range i.After.queues {
+		earlier := i.Before.queues[name]
+		if earlier == nil || q.governed != nil {
+			continue
+		}
+		before, after := &earlier.values, &q.values
+		worked := after[workSeconds] + after[unfinishedSeconds] - before[workSeconds] - before[unfinishedSeconds]
+		// Two controllers of one name share their series, so more can be active than there are workers.
+		seconds := worked / max(after[workers], after[activeWorkers], before[activeWorkers])
+		shortest = max(shortest, ptr.Deref(figure(seconds), 0))
+	}
+	return time.Duration(shortest * float64(time.Second)).Round(time.Second)
 }
 
 // complete fills in the depth of a priority queue, which has no series until a key has come.

@@ -29,7 +29,13 @@ func Files(paths []string, stdin io.Reader, duration time.Duration) (Process, er
 	if err := after.Follows(before); err != nil {
 		return Process{}, fmt.Errorf("comparing %s with %s: %w; give two pages of one process, the older first", paths[0], paths[1], err)
 	}
-	return Process{Name: paths[1], Interval: reading.Interval{Before: before, After: after, Span: duration}}, nil
+	interval := reading.Interval{Before: before, After: after, Span: duration}
+	// Pages that are saved by hand are never the exact duration apart.
+	if shortest := interval.ShortestSpan(); shortest > duration+duration/4+time.Second {
+		return Process{}, fmt.Errorf("%s and %s are at least %s apart, by the work that was done between them; give the time between them with --duration",
+			paths[0], paths[1], shortest)
+	}
+	return Process{Name: paths[1], Interval: interval}, nil
 }
 
 func readFile(path string, stdin io.Reader) (*reading.Reading, error) {
