@@ -62,7 +62,7 @@ func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason waits.Reas
 			dueRequest = max(dueRequest, kind)
 		}
 	}
-	if t := e.timing; t != nil {
+	if t := e.timing; t != nil && !q.draining {
 		if t.scheduled != 0 {
 			consider(t.scheduled, waits.Scheduled, requestedNow)
 		}
@@ -173,6 +173,9 @@ func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
 		q.config.Observer.Queued()
 	} else if wasDue && !isDue {
 		q.counts.addDepth(e.priority, -1)
+		if q.config.Unqueued != nil {
+			q.config.Unqueued()
+		}
 	}
 
 	if e.phase != due {

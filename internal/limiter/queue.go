@@ -41,6 +41,8 @@ type Config[K comparable] struct {
 	// Classify reads the error of an async call. It is called without the lock.
 	Classify func(error) backoff.Failure
 	Observer Observer
+	// Unqueued, if set, is called when a key ceases to be due, as a rule because it starts.
+	Unqueued func()
 	// Logger is told why keys wait, at a high verbosity and without the lock.
 	Logger logr.Logger
 }
@@ -77,6 +79,8 @@ type Queue[K comparable] struct {
 	tuner      *autolimit.Tuner
 	configured bool
 	shutDown   bool
+	// draining is true after Drain.
+	draining bool
 	// drained is closed once the queue has shut down and no reconcile runs.
 	drained chan struct{}
 	// updates counts the passes over all entries that are under way. Nothing starts meanwhile.

@@ -109,7 +109,12 @@ func (q *Queue[K]) get(batch *WorkerBatch[K]) (key K, priority int, shutdown boo
 		q.gauges.restart(q.scheduler.elapsed())
 	}
 	w := q.workers.addIdle(batch, q.scheduler.now)
-	if q.shutDown {
+	if q.draining {
+		// The worker gets a key now, or leaves.
+		q.offerWorkers()
+		q.scheduler.dispatch()
+	}
+	if q.shutDown || q.draining {
 		q.workers.stopIdle(func(*worker[K]) bool { return true })
 	}
 	q.unlock()

@@ -3,6 +3,7 @@ package metrics
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -30,6 +31,8 @@ type Sample struct {
 type Controller struct {
 	operator, name string
 	sample         func() Sample
+	// onClientGo is true if controller-runtime's series are not to show the controller.
+	onClientGo atomic.Bool
 
 	// A series that has had a value stays, at zero, so that graphs have no gaps.
 	mu      sync.Mutex
@@ -78,6 +81,13 @@ func (c *Controller) Observer() limiter.Observer {
 		workTime:   stock.workTime.WithLabelValues(c.name, c.name),
 		waitTime:   waitSeconds.WithLabelValues(c.operator, c.name, workReconcile),
 	}
+}
+
+// WaitsOnly takes the place of Observer for a controller that is built on client-go, and feeds the
+// workqueue_* series by itself. It returns sluice_wait_seconds.
+func (c *Controller) WaitsOnly() prometheus.Observer {
+	c.onClientGo.Store(true)
+	return waitSeconds.WithLabelValues(c.operator, c.name, workReconcile)
 }
 
 type observer struct {

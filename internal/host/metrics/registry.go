@@ -46,6 +46,9 @@ func installIn(registry prometheus.Registerer) *stock {
 	return s
 }
 
+// OwnSeries gives the sluice_* series, for a host that has no manager.
+func OwnSeries() prometheus.Collector { return &collector{own: true} }
+
 // collector gives every series that is read from a queue, so that a scrape samples each controller once.
 type collector struct {
 	overlays []*overlay

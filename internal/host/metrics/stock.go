@@ -104,7 +104,7 @@ type overlay struct {
 func (o *overlay) collect(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
 	values, governed := gauges{}, map[string]bool{}
 	for c, sample := range samples {
-		if sample.Started {
+		if sample.Started && !c.onClientGo.Load() {
 			governed[c.name] = true
 			o.read(values, o.desc, c, sample)
 		}
