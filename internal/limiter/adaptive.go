@@ -82,7 +82,10 @@ func (a *adaptive) refuse(startedAt, now clock.Instant, running int) {
 	if a.limit != 0 {
 		running = min(running, a.limit)
 	}
-	a.limit, a.refusedAt, a.cutAt, a.successes = max(running*3/4, 1), running, now, 0
+	a.limit = max(running*3/4, 1)
+	a.refusedAt = running
+	a.cutAt = now
+	a.successes = 0
 }
 
 // succeed reports whether the limit has risen.
@@ -97,10 +100,12 @@ func (a *adaptive) succeed(startedAt clock.Instant) bool {
 	case a.limit == a.refusedAt-1:
 		needed = a.limit * a.probeRounds
 	}
-	if a.successes++; a.successes < needed {
+	a.successes++
+	if a.successes < needed {
 		return false
 	}
-	a.limit, a.successes = a.limit+1, 0
+	a.limit = a.limit + 1
+	a.successes = 0
 	return true
 }
 

@@ -26,9 +26,11 @@ type service struct {
 func (s *service) call() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	took, err := 10*ms, error(failed{Throttled: true})
+	took := 10 * ms
+	err := error(failed{Throttled: true})
 	if s.inFlight < s.capacity {
-		took, err = time.Duration(50+s.random.IntN(100))*ms, nil
+		took = time.Duration(50+s.random.IntN(100)) * ms
+		err = nil
 		s.inFlight++
 	}
 	s.mu.Unlock()
@@ -46,7 +48,9 @@ func (s *service) call() error {
 // measure runs at a capacity for a while, and returns the calls that succeeded and were refused.
 func (s *service) measure(capacity int, d time.Duration) (succeeded, refused int) {
 	s.mu.Lock()
-	s.capacity, s.succeeded, s.refusedInTotal = capacity, 0, 0
+	s.capacity = capacity
+	s.succeeded = 0
+	s.refusedInTotal = 0
 	s.mu.Unlock()
 	pass(d)
 	s.mu.Lock()

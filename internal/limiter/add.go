@@ -112,7 +112,8 @@ func (t *timing) schedule(at clock.Instant) {
 
 func (q *Queue[K]) noteEvent(e *entry[K], revision uint32) {
 	if revision == 0 || revision != e.revision {
-		e.specChanged, e.revision = true, revision
+		e.specChanged = true
+		e.revision = revision
 	}
 	if q.ranksAsPoll(e) {
 		// It goes behind the events that came before this one.
@@ -123,7 +124,8 @@ func (q *Queue[K]) noteEvent(e *entry[K], revision uint32) {
 		return
 	}
 	t := e.ensureTiming()
-	if t.lastEvent = q.scheduler.now; t.firstEvent == 0 {
+	t.lastEvent = q.scheduler.now
+	if t.firstEvent == 0 {
 		t.firstEvent = t.lastEvent
 	}
 }

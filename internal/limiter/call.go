@@ -115,7 +115,8 @@ func (q *Queue[K]) changeCalls(a *asyncState[K], change func(owner *Queue[K])) {
 }
 
 func (q *Queue[K]) startCall(e *entry[K], attempt *outcomes.Call) *runningCall[K] {
-	s, a := q.scheduler, e.async
+	s := q.scheduler
+	a := e.async
 	if recreated := a.calls.Start(attempt); recreated && !a.calls.Failing() {
 		// The key's count of failures came from an object that is gone.
 		q.dropRetry(e)
@@ -130,7 +131,8 @@ func (q *Queue[K]) startCall(e *entry[K], attempt *outcomes.Call) *runningCall[K
 
 // setDeadline applies CallTimeout to a call, as far as its context allows.
 func (q *Queue[K]) setDeadline(c *runningCall[K]) {
-	deadline, asTime := clock.Never, time.Time{}
+	deadline := clock.Never
+	asTime := time.Time{}
 	if q.limits.CallTimeout > 0 {
 		deadline = c.startedAt.Add(q.limits.CallTimeout)
 		asTime = q.scheduler.timeOf(deadline)

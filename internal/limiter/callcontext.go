@@ -50,7 +50,8 @@ func (c *callContext) moveDeadline(deadline time.Time) bool {
 		return false
 	}
 	c.stopTimerLocked()
-	if c.deadline = deadline; !deadline.IsZero() {
+	c.deadline = deadline
+	if !deadline.IsZero() {
 		c.timer = time.AfterFunc(time.Until(deadline), func() { c.end(context.DeadlineExceeded) })
 	}
 	return true

@@ -145,7 +145,8 @@ func TestWorkersFollowDemandAndNothingIsKeptAfterwards(t *testing.T) {
 
 func TestAWorkerThatExitsIsReplacedAndItsKeyRetried(t *testing.T) {
 	bubble(t, func(_ *testing.T, g *WithT) {
-		s, added := NewScheduler(), make(chan *WorkerBatch[string], 1)
+		s := NewScheduler()
+		added := make(chan *WorkerBatch[string], 1)
 		q := NewQueue(s, Config[string]{
 			RateLimiter: stockRateLimiter(), Observer: unobserved{}, Workers: 1,
 			Grow: func(batch *WorkerBatch[string]) { added <- batch },

@@ -8,7 +8,8 @@ func (q *Queue[K]) configure(limits Limits) {
 		return
 	}
 	limits.Backoff.ReplaceOverallRate = limits.RetryRate.Burst > 0
-	old, first := q.limits, !q.configured
+	old := q.limits
+	first := !q.configured
 	inForce := q.maxReconciles()
 	if first {
 		inForce = limits.MaxReconciles

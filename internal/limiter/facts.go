@@ -100,7 +100,8 @@ func (q *Queue[K]) noteFacts(e *entry[K], facts Facts) {
 func (q *Queue[K]) regroup(e *entry[K]) {
 	key := e.group.GroupKey
 	if t := e.timing; t != nil && t.nextTenant != nil && !e.holdsSlots() {
-		key.Tenant, t.nextTenant = *t.nextTenant, nil
+		key.Tenant = *t.nextTenant
+		t.nextTenant = nil
 	}
 	key.Retry = q.limits.RetryRate.Burst > 0 && q.isRetry(e)
 	q.moveToGroup(e, key)

@@ -55,7 +55,8 @@ func (g *gauges) restart(now time.Duration) {
 
 // countReconcile is for one that ends now. A quiet retry is neither a success nor a failure.
 func (q *Queue[K]) countReconcile(e *entry[K]) {
-	s, w := q.scheduler, e.worker
+	s := q.scheduler
+	w := e.worker
 	if w.result.Failed && e.retry() != nil && e.retry().Quiet {
 		return
 	}

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -19,7 +20,7 @@ func (m *model) check(holds bool, format string, args ...any) {
 func (m *model) recordStart(c *modelController, key string, finish chan func()) {
 	m.check(c.running[key] == nil, "%s runs twice", key)
 	m.check(time.Since(c.lastStart[key]) >= c.limits.MinInterval, "%s starts inside its interval", key)
-	m.starts++
+	m.starts = append(m.starts, fmt.Sprint(time.Now().UnixNano(), c.name, key))
 	c.running[key] = finish
 	delete(c.owed, key)
 	if c.limits.MinInterval > 0 {
@@ -36,9 +37,12 @@ func (m *model) checkBounds(c *modelController, key string, r slots.Resource) {
 	m.check(!time.Now().Before(c.heldUntil[tenant]), "%s starts while its tenant is held", key)
 
 	for _, budget := range append([]slots.Budget{{ID: c.name, Capacity: c.limits.Capacity}}, c.limits.Budgets...) {
-		account, prefix, sum := budget.ID, "", 0
+		account := budget.ID
+		prefix := ""
+		sum := 0
 		if budget.PerTenant {
-			account, prefix = account+tenant, tenant
+			account = account + tenant
+			prefix = tenant
 		}
 		if budget.Selective {
 			if !slices.Contains(c.budgetsOf(key), budget.ID) {
@@ -77,7 +81,10 @@ func (m *model) checkRetryAndPoll(c *modelController, key string) {
 			m.checkRate(key, c.name+" retries", c.limits.RetryRate)
 		}
 	}
-	c.undisturbed[key], c.retries[key], c.pollAt[key] = true, false, time.Time{}
+	c.interrupted[key] = !c.undisturbed[key]
+	c.undisturbed[key] = true
+	c.retries[key] = false
+	c.pollAt[key] = time.Time{}
 }
 
 func (c *modelController) count(r slots.Resource, counts func(key string) bool) (sum int) {
@@ -127,14 +134,17 @@ func (m *model) checkAsyncSlotsAreUsed() {
 			m.check(used+1 >= c.limits.MaxCalls, "%s has keys parked, and uses %d of its %d slots", c.name, used, c.limits.MaxCalls)
 		}
 		for id := range load.WaitingByBudget {
-			budget, running, permits := m.budgets[id], 0, 0
+			budget := m.budgets[id]
+			running := 0
+			permits := 0
 			if budget.ID == "" {
 				// A rule's, which checkNoSlotIdles covers.
 				continue
 			}
 			for _, other := range m.controllers {
 				if slices.Contains(other.budgets, id) {
-					running, permits = running+len(other.running), permits+len(other.permits)
+					running = running + len(other.running)
+					permits = permits + len(other.permits)
 				}
 			}
 			full := func(used, limit int) bool { return limit > 0 && used+1 >= limit }

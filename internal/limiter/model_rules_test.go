@@ -46,7 +46,8 @@ func (c *modelController) setSelections() {
 			}
 			selection.Budgets = append(selection.Budgets, rule.budget.ID)
 			if rule.paused != nil && selection.PausedBy == "" && !selection.Resumed {
-				if selection.Resumed = !*rule.paused; *rule.paused {
+				selection.Resumed = !*rule.paused
+				if *rule.paused {
 					selection.PausedBy = rule.budget.ID
 				}
 			}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,6 +20,8 @@ import (
 // The model test plays random adds, failures, async calls, changes of limits and of budgets, objects
 // that are edited and recreated, and controllers that come, go and restart. It keeps its own records,
 // and checks each start and each wait against them.
+//
+// A seed reproduces its run: jitter comes from the seed, and only one goroutine at a time uses the queues.
 
 const longestRetryAfter = 300 * ms
 
@@ -28,13 +31,16 @@ type model struct {
 	random    *rand.Rand
 	scheduler *Scheduler
 	workers   sync.WaitGroup
+	// newWorkers are started by the driver, one by one.
+	newWorkers chan func()
 
 	mu          sync.Mutex
 	controllers []*modelController
 	budgets     map[string]slots.Budget
 	// spent holds, for each rate, the starts since it was last changed.
-	spent  map[string][]time.Time
-	starts int
+	spent map[string][]time.Time
+	// starts has a line for each.
+	starts []string
 }
 
 type modelController struct {
@@ -66,6 +72,8 @@ type modelController struct {
 	// retries are the keys whose next start is a retry, and pollAt the earliest times of those whose next is a poll.
 	retries map[string]bool
 	pollAt  map[string]time.Time
+	// interrupted are the keys whose running reconcile may have cut a wait short.
+	interrupted map[string]bool
 }
 
 // modelObject is one generation of one incarnation of the object behind a key.
@@ -120,7 +128,9 @@ func (m *model) addController() {
 // restart starts a controller of the same name, whose calls those of the old one now are.
 func (m *model) restart(old *modelController) {
 	c := *old
-	old.stopped, old.permits, old.needy = true, nil, nil
+	old.stopped = true
+	old.permits = nil
+	old.needy = nil
 	old.ShutDown()
 	m.startController(&c)
 	for _, key := range slices.Sorted(maps.Keys(c.objects)) {
@@ -129,14 +139,20 @@ func (m *model) restart(old *modelController) {
 }
 
 func (m *model) startController(c *modelController) {
-	c.running, c.owed, c.lastStart, c.heldUntil = map[string]chan func(){}, map[string]bool{}, map[string]time.Time{}, map[string]time.Time{}
-	c.undisturbed, c.retries, c.pollAt = map[string]bool{}, map[string]bool{}, map[string]time.Time{}
+	c.running = map[string]chan func(){}
+	c.owed = map[string]bool{}
+	c.lastStart = map[string]time.Time{}
+	c.heldUntil = map[string]time.Time{}
+	c.undisturbed = map[string]bool{}
+	c.retries = map[string]bool{}
+	c.interrupted = map[string]bool{}
+	c.pollAt = map[string]time.Time{}
 	c.Queue = NewQueue(m.scheduler, Config[string]{
-		Name:        c.name,
+		Name: c.name, Readiness: c.readiness(),
 		RateLimiter: stockRateLimiter(), FIFO: m.random.IntN(4) == 0, Workers: 1, Classify: classify, Observer: unobserved{},
 		Grow: func(batch *WorkerBatch[string]) {
 			for range batch.Size {
-				m.workers.Go(func() { m.serve(c, batch) })
+				m.newWorkers <- func() { m.serve(c, batch) }
 			}
 		},
 	})
@@ -144,7 +160,20 @@ func (m *model) startController(c *modelController) {
 	m.retune(c)
 	// As when a controller's caches have synced.
 	c.SetInspector(c.inspect)
-	m.workers.Go(func() { m.serve(c, c.Queue) })
+	m.newWorkers <- func() { m.serve(c, c.Queue) }
+}
+
+// readiness is nil for all but one controller, because each reads it in a goroutine of its own.
+func (c *modelController) readiness() func(string) Readiness {
+	if c.name != "controller0" {
+		return nil
+	}
+	return func(key string) Readiness {
+		if strings.HasPrefix(key, "a/") {
+			return NotReady
+		}
+		return Ready
+	}
 }
 
 func (m *model) retune(c *modelController) {
@@ -232,7 +261,8 @@ func (m *model) ask(c *modelController, key string) {
 	if last := c.granted[key]; last.uid != object.uid && c.failed[last] {
 		m.check(c.NumRequeues(key) == 0, "%s has the backoff of its predecessor", key)
 	}
-	c.permits[object], c.granted[key] = permit, object
+	c.permits[object] = permit
+	c.granted[key] = object
 	delete(c.needy, key)
 	m.checkBounds(c, key, slots.Calls)
 }
@@ -242,15 +272,14 @@ func (m *model) finish(c *modelController, key string, mayFail bool) {
 	delete(c.running, key)
 	switch choice := m.random.IntN(6); {
 	case mayFail && choice == 0:
-		c.owed[key], c.retries[key] = true, true
+		c.owed[key] = true
+		c.retries[key] = true
 		c.Finish(key, Result{Failed: true, Failure: m.failure(c, key)})
 		finish <- func() { c.AddRateLimited(key) }
 	case mayFail && choice == 1:
 		c.owed[key] = true
 		after := m.duration(10, 500)
-		if polling := c.limits.Polling; polling.Enabled && after >= polling.Threshold {
-			c.pollAt[key] = time.Now().Add(cmp.Or(polling.Interval, after) * 9 / 10)
-		}
+		c.expectRequeue(key, after)
 		c.Finish(key, Result{RequeueAfter: after})
 		finish <- func() { c.Forget(key); c.AddAfter(key, after) }
 	default:
@@ -258,25 +287,44 @@ func (m *model) finish(c *modelController, key string, mayFail bool) {
 	}
 }
 
+// expectRequeue notes the earliest time for a RequeueAfter, and whether it is a retry.
+func (c *modelController) expectRequeue(key string, after time.Duration) {
+	readiness := c.readiness()
+	c.retries[key] = readiness != nil && readiness(key) == NotReady
+	earliest := after
+	if polling := c.limits.Polling; polling.Enabled && !c.retries[key] {
+		earliest = min(after, cmp.Or(polling.Interval, after)) * 9 / 10
+	}
+	// It may be taken for what is left of a wait that began a little earlier.
+	if c.retries[key] || !c.interrupted[key] {
+		c.pollAt[key] = time.Now().Add(earliest)
+	}
+}
+
 func (m *model) release(c *modelController, object modelObject, mayFail bool) {
-	key, permit := object.key, c.permits[object]
+	key := object.key
+	permit := c.permits[object]
 	delete(c.permits, object)
 	current := object.uid == c.objects[key].uid
 	switch choice := m.random.IntN(10); {
 	case mayFail && choice < 2:
-		if c.failed[object] = true; current {
-			c.owed[key], c.needy[key] = true, true
+		c.failed[object] = true
+		if current {
+			c.owed[key] = true
+			c.needy[key] = true
 		}
 		permit.End(nil, failed(m.failure(c, key)))
 	case mayFail && choice == 2:
-		if c.terminal[object] = true; current {
+		c.terminal[object] = true
+		if current {
 			c.needy[key] = true
 		}
 		permit.End(nil, failed{Terminal: true})
 	case mayFail && choice < 5:
 		permit.Cancel()
 	default:
-		c.owed[key], c.failed[object] = true, false
+		c.owed[key] = true
+		c.failed[object] = false
 		permit.End(nil, nil)
 	}
 }
@@ -287,7 +335,9 @@ func (m *model) add(c *modelController, key string, priority int) {
 	object.key = key
 	object.generation += m.oneOf(0, 0, 0, 1)
 	object.uid += m.oneOf(0, 0, 0, 0, 0, 1)
-	c.objects[key], c.owed[key], c.undisturbed[key] = object, true, false
+	c.objects[key] = object
+	c.owed[key] = true
+	c.undisturbed[key] = false
 	c.AddWithOpts(AddOpts{Priority: &priority}, key)
 }
 
@@ -300,6 +350,10 @@ func (m *model) do(move func()) {
 func (m *model) pass(d time.Duration) {
 	m.mu.Unlock()
 	pass(d)
+	for len(m.newWorkers) > 0 {
+		m.workers.Go(<-m.newWorkers)
+		pass(0)
+	}
 	m.mu.Lock()
 	m.checkNoSlotIdles()
 	m.checkLimitsHaveReachedEveryKey()
@@ -311,7 +365,8 @@ func (m *model) step() {
 	c := live[m.random.IntN(len(live))]
 	switch choice := m.random.IntN(100); {
 	case choice < 35:
-		key, priority := fmt.Sprintf("%c/%d", 'a'+m.random.IntN(3), m.random.IntN(5)), m.oneOf(-100, 0, 0, 5)
+		key := fmt.Sprintf("%c/%d", 'a'+m.random.IntN(3), m.random.IntN(5))
+		priority := m.oneOf(-100, 0, 0, 5)
 		m.do(func() {
 			if !c.stopped {
 				c.needy[key] = c.needy[key] || m.random.IntN(2) == 0
@@ -403,41 +458,57 @@ func (m *model) drain() {
 	}
 }
 
+// play returns the starts of one run, in order.
+func play(t *testing.T, seed uint64) (starts []string) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		m := &model{
+			t: t, random: rand.New(rand.NewPCG(seed, 1)), scheduler: NewScheduler(),
+			newWorkers: make(chan func(), 1000), spent: map[string][]time.Time{},
+		}
+		m.scheduler.Seed(seed)
+		m.budgets = map[string]slots.Budget{
+			"left": {ID: "left", Capacity: m.capacity()}, "right": {ID: "right", Capacity: m.capacity()},
+			"tenant": {ID: "tenant", PerTenant: true, Capacity: m.capacity()},
+		}
+		m.mu.Lock()
+		for range 3 {
+			m.do(m.addController)
+		}
+		for range 600 {
+			m.step()
+		}
+		m.drain()
+		m.pass(time.Hour)
+		m.mu.Unlock()
+
+		defer m.workers.Wait()
+		for _, c := range m.controllers {
+			defer c.ShutDown()
+		}
+		g.Expect(len(m.starts)).To(BeNumerically(">", 30))
+		for _, c := range m.controllers {
+			if c.stopped {
+				g.Expect(c.entries.Len()).To(BeZero(), "a controller that has stopped is forgotten")
+			} else {
+				g.Expect(c.owed).To(BeEmpty(), "keys that never ran")
+				g.Expect(c.needy).NotTo(ContainElement(true), "keys that never got a slot")
+				expectEmpty(g, c.Queue)
+			}
+		}
+		// Workers that start at one instant record that in any order.
+		starts = slices.Sorted(slices.Values(m.starts))
+	})
+	return starts
+}
+
 func TestRandomMixesLoseNothingAndPassNoBound(t *testing.T) {
 	for seed := range uint64(80) {
-		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			bubble(t, func(t *testing.T, g *WithT) {
-				m := &model{t: t, random: rand.New(rand.NewPCG(seed, 1)), scheduler: NewScheduler(), spent: map[string][]time.Time{}}
-				m.budgets = map[string]slots.Budget{
-					"left": {ID: "left", Capacity: m.capacity()}, "right": {ID: "right", Capacity: m.capacity()},
-					"tenant": {ID: "tenant", PerTenant: true, Capacity: m.capacity()},
-				}
-				m.mu.Lock()
-				for range 3 {
-					m.do(m.addController)
-				}
-				for range 600 {
-					m.step()
-				}
-				m.drain()
-				m.pass(time.Hour)
-				m.mu.Unlock()
+		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { play(t, seed) })
+	}
+}
 
-				defer m.workers.Wait()
-				for _, c := range m.controllers {
-					defer c.ShutDown()
-				}
-				g.Expect(m.starts).To(BeNumerically(">", 30))
-				for _, c := range m.controllers {
-					if c.stopped {
-						g.Expect(c.entries.Len()).To(BeZero(), "a controller that has stopped is forgotten")
-					} else {
-						g.Expect(c.owed).To(BeEmpty(), "keys that never ran")
-						g.Expect(c.needy).NotTo(ContainElement(true), "keys that never got a slot")
-						expectEmpty(g, c.Queue)
-					}
-				}
-			})
-		})
+func TestASeedReproducesItsRun(t *testing.T) {
+	for seed := range uint64(20) {
+		NewWithT(t).Expect(play(t, seed)).To(Equal(play(t, seed)), "seed %d", seed)
 	}
 }

@@ -225,7 +225,8 @@ func TestBusyFailuresAreQuietOnlySoOftenInARow(t *testing.T) {
 			q.Done(key)
 			return fmt.Sprint(quiet, q.Load().Waiting[waits.Busy])
 		}
-		two, conflicts := Limits{QuietRetries: 2}, Limits{QuietRetries: 2, QuietConflicts: true}
+		two := Limits{QuietRetries: 2}
+		conflicts := Limits{QuietRetries: 2, QuietConflicts: true}
 		g.Expect([]string{
 			attempt(two, backoff.Failure{Busy: true}), attempt(two, backoff.Failure{Busy: true}), attempt(two, backoff.Failure{Busy: true}),
 			attempt(two, backoff.Failure{Conflict: true}), attempt(conflicts, backoff.Failure{Conflict: true}),

@@ -54,13 +54,17 @@ func (q *Queue[K]) ensureAsyncState(e *entry[K]) *asyncState[K] {
 }
 
 func (q *Queue[K]) attachAsyncState(e *entry[K], a *asyncState[K]) {
-	e.async, a.queue, a.entry, a.item.Owner = a, q, e, e
+	e.async = a
+	a.queue = q
+	a.entry = e
+	a.item.Owner = e
 	a.calls.SetBounds(q.limits.Backoff)
 	q.histories.Add(1)
 }
 
 func (q *Queue[K]) detachAsyncState(e *entry[K]) {
-	e.async.entry, e.async = nil, nil
+	e.async.entry = nil
+	e.async = nil
 	q.histories.Add(-1)
 }
 
@@ -79,9 +83,13 @@ func (q *Queue[K]) dropAsyncStateIfUnused(e *entry[K]) {
 
 // takeCallSlot gets an async slot for a running reconcile, or parks its key.
 func (q *Queue[K]) takeCallSlot(e *entry[K]) bool {
-	a, now, mayStart := e.async, q.scheduler.now, q.halted() == waits.None
+	a := e.async
+	now := q.scheduler.now
+	mayStart := q.halted() == waits.None
 	if a.parking == notParked {
-		a.parkedAt, a.priority, a.item.Sequence = now, e.priority, q.nextSequence()
+		a.parkedAt = now
+		a.priority = e.priority
+		a.item.Sequence = q.nextSequence()
 	}
 	switch {
 	case a.parking == reserved && mayStart && e.group.CallsFit():
@@ -143,7 +151,8 @@ func (q *Queue[K]) placeParked(e *entry[K], checkAt clock.Instant, reason waits.
 
 // endAsyncReconcile decides, when a reconcile ends, what becomes of its outcomes and its key's place.
 func (q *Queue[K]) endAsyncReconcile(e *entry[K], result Result) {
-	a, now := e.async, q.scheduler.now
+	a := e.async
+	now := q.scheduler.now
 	// A long wait is not the next step of the work that wanted a slot.
 	nextStep := result.RequeueAfter > 0 && !q.limits.Polling.covers(result.RequeueAfter)
 	comesBack := e.request != notRequested && (result.Failed || result.Requeue || nextStep)

@@ -90,7 +90,9 @@ func (q *Queue[K]) succeedCall(c *runningCall[K], value any) {
 }
 
 func (q *Queue[K]) failCall(c *runningCall[K], failure callFailure) {
-	a, now, retry := c.async, q.scheduler.now, c.Retry
+	a := c.async
+	now := q.scheduler.now
+	retry := c.Retry
 	q.limits.countBusy(&retry, failure.Failure)
 	q.throttle(a.entry, c.startedAt, failure.Failure)
 	if c.endedOnRequest(failure) {

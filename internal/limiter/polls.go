@@ -86,8 +86,10 @@ func aboutAsLong(a, b time.Duration) bool {
 
 // noteRequeue is for the add that a controller makes for the RequeueAfter of a running key.
 func (q *Queue[K]) noteRequeue(e *entry[K]) {
-	w, now := e.worker, q.scheduler.now
-	last, after := &w.lastRequeue, w.result.RequeueAfter
+	w := e.worker
+	now := q.scheduler.now
+	last := &w.lastRequeue
+	after := w.result.RequeueAfter
 	next := requeue{
 		since:       now,
 		after:       after,
@@ -108,7 +110,8 @@ func (q *Queue[K]) noteRequeue(e *entry[K]) {
 		next.repeats = last.repeats
 	}
 	// A FIFO queue may still have an earlier one.
-	t, polling := e.ensureTiming(), &q.limits.Polling
+	t := e.ensureTiming()
+	polling := &q.limits.Polling
 	if !t.requeue.pending || polling.end(&next) < polling.end(&t.requeue) {
 		t.requeue = next
 	}

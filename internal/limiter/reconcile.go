@@ -25,7 +25,8 @@ type Result struct {
 
 // start hands a key that has been granted its slots to an idle worker. Only the dispatch loop calls it.
 func (q *Queue[K]) start(granted *slots.Item) {
-	e, now := granted.Owner.(*entry[K]), q.scheduler.now
+	e := granted.Owner.(*entry[K])
+	now := q.scheduler.now
 	var lastWait slots.Wait
 	if granted == &e.item {
 		lastWait = q.lastWait(e, slots.Reconciles, e.dueSince)
@@ -60,7 +61,8 @@ func (q *Queue[K]) start(granted *slots.Item) {
 
 // clearTriggers clears the reasons to start that this start satisfies.
 func (q *Queue[K]) clearTriggers(e *entry[K]) {
-	t, now := e.timing, q.scheduler.now
+	t := e.timing
+	now := q.scheduler.now
 	t.firstEvent = 0
 	t.lastEvent = 0
 	e.worker.failedBefore = t.retry != nil || t.requeue.failed

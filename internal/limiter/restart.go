@@ -55,7 +55,8 @@ func (q *Queue[K]) takeOverCalls() {
 }
 
 func (q *Queue[K]) takeOverKey(old *Queue[K], from *entry[K]) {
-	a, to := from.async, q.entries.Get(from.key)
+	a := from.async
+	to := q.entries.Get(from.key)
 	if to == nil {
 		// The old facts serve until the key is next inspected.
 		var group slots.GroupKey

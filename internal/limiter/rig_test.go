@@ -93,7 +93,8 @@ type gauge struct {
 func (m *gauge) add(n int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.now += n; n > 0 {
+	m.now += n
+	if n > 0 {
 		m.most = max(m.most, m.now)
 	}
 }
@@ -102,7 +103,8 @@ func (m *gauge) add(n int) {
 func (m *gauge) peak() (most int) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	most, m.most = m.most, 0
+	most = m.most
+	m.most = 0
 	return most
 }
 
@@ -249,7 +251,8 @@ func (r *rig) logged(log *[]start, prefix string) (keys []string, times []time.D
 	defer r.mu.Unlock()
 	for _, s := range *log {
 		if strings.HasPrefix(s.key, prefix) {
-			keys, times = append(keys, s.key), append(times, s.at)
+			keys = append(keys, s.key)
+			times = append(times, s.at)
 		}
 	}
 	return keys, times

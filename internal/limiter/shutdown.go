@@ -60,7 +60,8 @@ func (q *Queue[K]) signalDrained() {
 // placeAfterShutDown keeps an entry only while it has running work, or outcomes that a restarted
 // controller may still ask for.
 func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
-	now, checkAt := q.scheduler.now, clock.Never
+	now := q.scheduler.now
+	checkAt := clock.Never
 	q.setPhase(e, clock.Never)
 	q.counts.setReason(&e.waitsFor, waits.None)
 	if a := e.async; a != nil {
@@ -88,7 +89,8 @@ func (q *Queue[K]) placeAfterShutDown(e *entry[K]) {
 // close takes an empty queue that has shut down out of the scheduler.
 func (q *Queue[K]) close() {
 	q.slots.Close()
-	queues, name := q.scheduler.queues, q.config.Name
+	queues := q.scheduler.queues
+	name := q.config.Name
 	queues[name] = slices.DeleteFunc(queues[name], func(other Tunable) bool { return other == q })
 	if len(queues[name]) == 0 {
 		delete(queues, name)

@@ -46,7 +46,8 @@ func TestAKeyUnderTwoSelectionsRunsHoweverLongTheOtherWorkTakes(t *testing.T) {
 		t.Run(work.String(), func(t *testing.T) {
 			bubble(t, func(t *testing.T, g *WithT) {
 				left, right := budgetOf("left", 1), budgetOf("right", 1)
-				left.Selective, right.Selective = true, true
+				left.Selective = true
+				right.Selective = true
 				selections := map[string]*slots.Selection{
 					"left": {Budgets: []string{"left"}}, "right": {Budgets: []string{"right"}}, "both": {Budgets: []string{"left", "right"}},
 				}

@@ -99,7 +99,8 @@ func (w *twins) run(add func(key string)) {
 		if len(w.got[0]) > 0 {
 			h := <-w.got[0]
 			w.g.Expect(h).To(Equal(<-w.got[1]), "step %d", step)
-			w.running, w.waiting = append(w.running, h.key), false
+			w.running = append(w.running, h.key)
+			w.waiting = false
 			w.handed++
 		}
 		w.g.Expect(ours.Len()).To(Equal(stock.Len()), "step %d", step)
@@ -138,7 +139,8 @@ func TestFIFOKeysLeaveInTheOrderOfClientGosQueue(t *testing.T) {
 				w.run(func(key string) {
 					// client-go leaves the order of delays that end together to chance.
 					pass(time.Nanosecond)
-					choice, after := w.random.IntN(4), time.Duration(w.random.IntN(50))*ms
+					choice := w.random.IntN(4)
+					after := time.Duration(w.random.IntN(50)) * ms
 					w.both(func(q workqueue.TypedRateLimitingInterface[string]) {
 						switch choice {
 						case 0:

@@ -80,7 +80,8 @@ func TestEachWaitingTenantGetsOneAsyncSlotARound(t *testing.T) {
 func TestControllersThatShareABudgetTakeTurns(t *testing.T) {
 	for limit, peak := range map[int]int{1: 1, 0: 40} {
 		bubble(t, func(t *testing.T, g *WithT) {
-			s, sum := NewScheduler(), new(gauge)
+			s := NewScheduler()
+			sum := new(gauge)
 			var rigs []*rig
 			for range 4 {
 				rigs = append(rigs, newRigOn(t, s, under(budgetOf("all", limit)), measuredBy(sum, takes(second))))

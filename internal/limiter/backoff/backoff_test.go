@@ -11,11 +11,14 @@ import (
 )
 
 func TestJitteredDelaysStayWithinTheBounds(t *testing.T) {
-	g, random := NewWithT(t), rand.New(rand.NewPCG(1, 2))
+	g := NewWithT(t)
+	random := rand.New(rand.NewPCG(1, 2))
 	for _, base := range []time.Duration{time.Millisecond, 7 * time.Millisecond, time.Second, time.Minute, time.Hour} {
 		for _, jitter := range []float64{0.1, 1} {
 			bounds := Bounds{BaseDelay: base, MaxDelay: min(1000*base, 24*time.Hour), Jitter: jitter}
-			shortest, longest, distinct := bounds.MaxDelay, base, map[time.Duration]bool{}
+			shortest := bounds.MaxDelay
+			longest := base
+			distinct := map[time.Duration]bool{}
 			for failures := 1; failures <= 10000; failures++ {
 				delay := bounds.delay(&Retry{Failures: failures, spread: random.Float64()})
 				shortest = min(shortest, delay)

@@ -24,9 +24,11 @@ func TestAListIgnoresAPushOfAMemberAndARemovalOfAStranger(t *testing.T) {
 }
 
 func TestAHeapKeepsItsOrderThroughRandomChanges(t *testing.T) {
-	g, random := NewWithT(t), rand.New(rand.NewPCG(1, 1))
+	g := NewWithT(t)
+	random := rand.New(rand.NewPCG(1, 1))
 	var heap Heap[int64, int]
-	positions, ranks := make([]int32, 600), map[int]int64{}
+	positions := make([]int32, 600)
+	ranks := map[int]int64{}
 	for range 5000 {
 		if i := random.IntN(len(positions)); random.IntN(3) == 0 {
 			heap.Remove(&positions[i])

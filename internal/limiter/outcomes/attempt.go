@@ -15,9 +15,11 @@ func (s *Set) Ask(attempt *Call, object Object, now clock.Instant) (shown *Call,
 		shown, stands := s.repeat(previous, object, now)
 		if !stands {
 			// The key is being parked or started now; the old attempt need not queue it as well.
-			previous.Retry.Pending, previous.askedAgain = false, false
+			previous.Retry.Pending = false
+			previous.askedAgain = false
 		}
-		if s.setTimers(previous); stands {
+		s.setTimers(previous)
+		if stands {
 			return shown, false
 		}
 	}
@@ -47,10 +49,13 @@ func (s *Set) repeat(c *Call, object Object, now clock.Instant) (shown *Call, st
 	edited := object.GetGeneration() > c.Generation
 	switch c.phase {
 	case running:
-		c.askedAgain, c.awaited, c.obsolete = true, c.awaited || edited, false
+		c.askedAgain = true
+		c.awaited = c.awaited || edited
+		c.obsolete = false
 		return c, true
 	case succeeded:
-		if c.idleSince = now; c.receiver == nil {
+		c.idleSince = now
+		if c.receiver == nil {
 			c.receivedVersion = object.GetResourceVersion()
 		}
 	case settled:
@@ -113,7 +118,9 @@ func (s *Set) dropPredecessors(attempt *Call) (hadFailures bool) {
 		hadFailures = hadFailures || c.Retry.Failures > 0
 		if c.phase == running {
 			s.countFailing(c, -1)
-			c.obsolete, c.previous, c.Retry = true, nil, backoff.Retry{}
+			c.obsolete = true
+			c.previous = nil
+			c.Retry = backoff.Retry{}
 		} else if c.State() == Failed {
 			s.Forget(c)
 		}
@@ -128,8 +135,13 @@ func (c *Call) Obsolete() bool { return c.obsolete }
 // Succeed ends a running call.
 func (s *Set) Succeed(c *Call, value any, now clock.Instant) {
 	s.Forget(c)
-	c.Value, c.Retry, c.idleSince, c.askedAgain, c.previous = value, backoff.Retry{}, now, false, nil
-	if s.markUndelivered(c); !c.isPermit {
+	c.Value = value
+	c.Retry = backoff.Retry{}
+	c.idleSince = now
+	c.askedAgain = false
+	c.previous = nil
+	s.markUndelivered(c)
+	if !c.isPermit {
 		s.add(c, succeeded)
 	}
 }
@@ -137,7 +149,11 @@ func (s *Set) Succeed(c *Call, value any, now clock.Instant) {
 // Fail ends a running call. retry is the call's own, with this failure counted.
 func (s *Set) Fail(c *Call, err error, failure backoff.Failure, retry backoff.Retry, now clock.Instant) {
 	s.Forget(c)
-	c.Err, c.failure, c.Retry, c.idleSince, c.previous = err, failure, retry, now, nil
+	c.Err = err
+	c.failure = failure
+	c.Retry = retry
+	c.idleSince = now
+	c.previous = nil
 	if c.isPermit || retry.Quiet {
 		// Nobody is told of these, so the key need only come back for the retry.
 		s.add(c, reported)

@@ -47,7 +47,8 @@ func fail(s *Set, c *Call, failure backoff.Failure, now clock.Instant) {
 }
 
 func TestASuccessIsUndeliveredThenSettlesAndThenExpires(t *testing.T) {
-	g, s := NewWithT(t), new(Set)
+	g := NewWithT(t)
+	s := new(Set)
 	c := reconcile(s, object{}, at(0))
 	s.Succeed(c, "value", at(time.Second))
 	g.Expect(s.HasUndelivered()).To(BeTrue())
@@ -62,7 +63,8 @@ func TestASuccessIsUndeliveredThenSettlesAndThenExpires(t *testing.T) {
 }
 
 func TestAFailureStandsUntilItsBackoffIsOverAndNewBoundsReachIt(t *testing.T) {
-	g, s := NewWithT(t), new(Set)
+	g := NewWithT(t)
+	s := new(Set)
 	first := reconcile(s, object{}, at(0))
 	fail(s, first, backoff.Failure{}, at(0))
 	g.Expect(reconcile(s, object{}, at(time.Second))).To(BeIdenticalTo(first))
@@ -80,7 +82,8 @@ func TestAFailureStandsUntilItsBackoffIsOverAndNewBoundsReachIt(t *testing.T) {
 }
 
 func TestATerminalFailureAgesOnlyOnceAReconcileDoesNotAskForIt(t *testing.T) {
-	g, s := NewWithT(t), new(Set)
+	g := NewWithT(t)
+	s := new(Set)
 	c := reconcile(s, object{}, at(0))
 	fail(s, c, backoff.Failure{Terminal: true}, at(0))
 	for _, now := range []clock.Instant{at(0), at(time.Hour)} {
@@ -95,7 +98,8 @@ func TestATerminalFailureAgesOnlyOnceAReconcileDoesNotAskForIt(t *testing.T) {
 }
 
 func TestAnotherNameWaitsForTheCallThatRuns(t *testing.T) {
-	g, s := NewWithT(t), new(Set)
+	g := NewWithT(t)
+	s := new(Set)
 	c := reconcile(s, object{}, at(0))
 	shown, mayStart := s.Ask(NewCall(object{}, "delete", false), object{}, at(0))
 	g.Expect(shown == nil && !mayStart).To(BeTrue())
@@ -103,7 +107,8 @@ func TestAnotherNameWaitsForTheCallThatRuns(t *testing.T) {
 }
 
 func TestARecreatedObjectLeavesNoFailureOfItsPredecessor(t *testing.T) {
-	g, s := NewWithT(t), new(Set)
+	g := NewWithT(t)
+	s := new(Set)
 	fail(s, reconcile(s, object{uid: "old"}, at(0)), backoff.Failure{}, at(0))
 	second := reconcile(s, object{uid: "new"}, at(0))
 	g.Expect(slices.Collect(s.All())).To(Equal([]*Call{second}))

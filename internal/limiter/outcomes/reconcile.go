@@ -12,7 +12,8 @@ const firstRecheck = 100 * time.Millisecond
 
 // BeginReconcile clears the reasons to reconcile that this start satisfies.
 func (s *Set) BeginReconcile(now clock.Instant) {
-	s.undelivered, s.recheckAt = 0, 0
+	s.undelivered = 0
+	s.recheckAt = 0
 	s.round++
 	for s.retries.MinRank() <= now {
 		c := s.retries.Min()
@@ -62,7 +63,8 @@ func (s *Set) EndReconcile(endedWell, conflict bool, now clock.Instant) (again b
 		case c.State() == Failed:
 			// Only once: a later edit brings its own event, when the cache shows it.
 			again = again || (c.phase == failed && c.receiver.GetGeneration() > c.Generation)
-			c.phase, c.Retry.Pending = reported, !c.failure.Terminal
+			c.phase = reported
+			c.Retry.Pending = !c.failure.Terminal
 		case endedWell:
 			s.settle(c, now)
 		}
@@ -75,7 +77,9 @@ func (s *Set) EndReconcile(endedWell, conflict bool, now clock.Instant) (again b
 
 func (s *Set) settle(c *Call, now clock.Instant) {
 	if c.phase == succeeded {
-		c.phase, c.idleSince, c.writtenVersion = settled, now, c.receiver.GetResourceVersion()
+		c.phase = settled
+		c.idleSince = now
+		c.writtenVersion = c.receiver.GetResourceVersion()
 	}
 	if c.receiver.GetGeneration() > c.Generation {
 		// A predicate may filter the event of the status write, so look again, less and less often.

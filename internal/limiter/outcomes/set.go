@@ -107,7 +107,9 @@ func (s *Set) Forget(c *Call) {
 	}
 	s.countFailing(c, -1)
 	s.clearUndelivered(c)
-	c.phase, c.receiver, c.Retry.Pending = gone, nil, false
+	c.phase = gone
+	c.receiver = nil
+	c.Retry.Pending = false
 	s.setTimers(c)
 	if calls := slices.DeleteFunc(s.byObject.Get(c.objectName), func(other *Call) bool { return other == c }); len(calls) > 0 {
 		s.byObject.Put(c.objectName, calls)

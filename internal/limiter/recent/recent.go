@@ -112,7 +112,8 @@ func (w *Window) open(now time.Duration) {
 
 // Restart begins the counts again, so that those under a new limit are not mixed with older ones.
 func (w *Window) Restart(now time.Duration) {
-	w.counted, w.since = 0, now
+	w.counted = 0
+	w.since = now
 }
 
 // Totals returns the recent work. Its span is shorter than usual soon after a restart.

@@ -69,7 +69,8 @@ func TestTheCountsAreExactlyThoseOfTheSpan(t *testing.T) {
 	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		upTo := func(most time.Duration) time.Duration { return 1 + time.Duration(random.Int64N(int64(most))) }
-		longestGap, longestWork := upTo(20*second), upTo(time.Minute)
+		longestGap := upTo(20 * second)
+		longestWork := upTo(time.Minute)
 		var (
 			w                recent.Window
 			samples          []sample

@@ -42,7 +42,8 @@ func (g *Group) LastWait(r Resource, after clock.Instant) Wait {
 
 // waitFor names a limit that has no room for the waiter.
 func (w *waiter) waitFor(l *limit) Wait {
-	q, b := w.queue, l.account.budget
+	q := w.queue
+	b := l.account.budget
 	switch {
 	case b == &q.pause:
 		return Wait{Reason: waits.Paused}

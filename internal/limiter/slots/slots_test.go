@@ -69,7 +69,8 @@ func TestAnItemThatComesBackKeepsItsPlace(t *testing.T) {
 }
 
 func TestQueuesTakeTurnsAtABudget(t *testing.T) {
-	b, budget := newBench(), Budget{ID: "all", Capacity: Capacity{MaxReconciles: 3}}
+	b := newBench()
+	budget := Budget{ID: "all", Capacity: Capacity{MaxReconciles: 3}}
 	one, two := b.queue(Capacity{}, budget).Join(GroupKey{}), b.queue(Capacity{}, budget).Join(GroupKey{})
 	b.put(one, Reconciles, 0, "a1", "a2", "a3", "a4")
 	b.put(two, Reconciles, 0, "b1", "b2")
@@ -81,7 +82,8 @@ func TestQueuesTakeTurnsAtABudget(t *testing.T) {
 }
 
 func TestARateSaysWhenToAskAgain(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	b.put(b.queue(Capacity{Rate: Rate{PerSecond: 2, Burst: 1}}).Join(GroupKey{}), Reconciles, 0, "first", "second")
 	g.Expect(b.granted()).To(Equal([]string{"first"}))
 	g.Expect(b.WakeAt()).To(Equal(clock.Start.Add(500 * time.Millisecond)))
@@ -91,7 +93,8 @@ func TestARateSaysWhenToAskAgain(t *testing.T) {
 }
 
 func TestAnAsyncSlotIsGrantedOnlyTogetherWithAStart(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	q := b.queue(Capacity{MaxReconciles: 1, MaxCalls: 5})
 	group := q.Join(GroupKey{})
 	b.put(group, Reconciles, 0, "due")
@@ -104,7 +107,8 @@ func TestAnAsyncSlotIsGrantedOnlyTogetherWithAStart(t *testing.T) {
 }
 
 func TestAfterAPauseThePrioritiesDecideAgain(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	q := b.queue(Capacity{})
 	q.SetPaused(true)
 	for i, tenant := range []string{"low", "middle", "high"} {
@@ -134,7 +138,8 @@ func TestAStartTakesNoMoreStepsBesideManyBlockedTenantsOrPriorities(t *testing.T
 }
 
 func TestANewBudgetReachesEveryTenantBeforeAnythingStarts(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	q := b.queue(Capacity{})
 	for i := range 100 {
 		b.put(q.Join(GroupKey{Tenant: fmt.Sprint(i)}), Reconciles, 0, "first", "second", "third")
@@ -148,7 +153,8 @@ func TestANewBudgetReachesEveryTenantBeforeAnythingStarts(t *testing.T) {
 }
 
 func TestAThrottledTenantIsRememberedWithoutKeysUntilItsTimeIsOver(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	q := b.queue(Capacity{})
 	group := q.Join(GroupKey{Tenant: "a"})
 	group.Throttle(time.Minute)
@@ -164,7 +170,8 @@ func TestAThrottledTenantIsRememberedWithoutKeysUntilItsTimeIsOver(t *testing.T)
 }
 
 func TestEachQueueCountsACapByItselfAndKeepsItOnlyUntilItsTokensAreBack(t *testing.T) {
-	b, g := newBench(), NewWithT(t)
+	b := newBench()
+	g := NewWithT(t)
 	key := GroupKey{Selection: &Selection{Caps: []Cap{{ID: "shop", Capacity: Capacity{Rate: Rate{PerSecond: 1, Burst: 1}}}}}}
 	one, two := b.queue(Capacity{}), b.queue(Capacity{})
 	for _, q := range []*Queue{one, two} {

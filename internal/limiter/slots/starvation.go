@@ -114,7 +114,8 @@ func (a *Allocator) expireReservation() {
 }
 
 func (w *waiter) stopStarving() {
-	a, s := w.queue.allocator, &w.starvation
+	a := w.queue.allocator
+	s := &w.starvation
 	if s.starving {
 		s.starving = false
 		s.reservedUntil = 0

@@ -127,7 +127,8 @@ func (w *waiter) block(l *limit) {
 }
 
 func (w *waiter) unblock() {
-	a, l := w.queue.allocator, w.blockedBy
+	a := w.queue.allocator
+	l := w.blockedBy
 	if l == nil {
 		return
 	}
