@@ -96,6 +96,7 @@ type Target struct {
 	Group string `json:"group,omitempty"`
 
 	// kind is the kind as a manifest spells it, such as Deployment, or "*" for every kind.
+	// Only "*" matches a controller whose kind Sluice cannot tell.
 	// +required
 	// +kubebuilder:validation:MaxLength=63
 	// +kubebuilder:validation:XValidation:rule=`self == '*' || self.matches('^[A-Za-z][-A-Za-z0-9]*$')`,message="write one kind as a manifest spells it, such as Deployment, or '*' for every kind"

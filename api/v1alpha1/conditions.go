@@ -24,7 +24,8 @@ const ConditionEnforced = "Enforced"
 const (
 	// ReasonEnforced means that every setting is in force in every matched controller.
 	ReasonEnforced = "Enforced"
-	// ReasonCapped means that a ceiling in a controller's code lowers maxConcurrentReconciles.
+	// ReasonCapped means that a ceiling in a controller's code lowers the concurrency, or that a
+	// wildcard may not raise code with one worker.
 	ReasonCapped = "Capped"
 	// ReasonPartlyOverridden means that stronger policies decide some settings or some controllers.
 	ReasonPartlyOverridden = "PartlyOverridden"
@@ -36,7 +37,8 @@ const (
 	ReasonNoMatchingController = "NoMatchingController"
 	// ReasonOverridden means that stronger policies decide every setting in every matched controller.
 	ReasonOverridden = "Overridden"
-	// ReasonUnsupported means that a matching process cannot use the policy or one of its settings.
+	// ReasonUnsupported means that a matching process cannot use the policy or one of its settings,
+	// or that a controller without a kind watches the target's.
 	ReasonUnsupported = "Unsupported"
 	// ReasonNotAccepted means that ConditionAccepted is false.
 	ReasonNotAccepted = "NotAccepted"

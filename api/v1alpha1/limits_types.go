@@ -9,7 +9,8 @@ type Limits struct {
 	Paused *bool `json:"paused,omitempty"`
 
 	// maxConcurrentReconciles is the most reconciles that run at once, from 1 to 10000.
-	// Raise it only for a reconciler that is safe to run concurrently.
+	// Raise it only for a reconciler that is safe to run concurrently. Code with one worker and no
+	// ceiling is raised only by a policy that names its kind or its controller.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="self != 0",message="write a number from 1 to 10000; to stop all work, set paused: true"
 	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 10000",message="write a number from 1 to 10000; to lift the limit, remove it, or list it under unset to overrule other policies too"
@@ -29,8 +30,8 @@ type Limits struct {
 	MaxInFlightAsync *int32 `json:"maxInFlightAsync,omitempty"`
 
 	// reconcileTimeout cancels the context of a reconcile that has run this long, such as 2m, and
-	// the object is retried with backoff. It reaches reconciles that already run. If the code has a
-	// timeout of its own, the shorter holds.
+	// the object is retried with backoff. It is the context's deadline, and a lower value reaches
+	// reconciles that already run. If the code has a timeout of its own, the shorter holds.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 2m; for no timeout, write unset: [reconcileTimeout]"
 	ReconcileTimeout *Duration `json:"reconcileTimeout,omitempty"`
@@ -83,7 +84,8 @@ type Limits struct {
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.min) || self.min <= self.max",fieldPath=".min",message="min is over max; lower min or raise max"
 type AutoConcurrency struct {
-	// max is the most reconciles that may run at once, from 1 to 10000. A ceiling in the code still holds.
+	// max is the most reconciles that may run at once, from 1 to 10000. A ceiling in the code still holds,
+	// and code with one worker is raised only by a policy that names its kind or its controller.
 	// +required
 	// +kubebuilder:validation:XValidation:rule="self >= 1 && self <= 10000",message="write a number from 1 to 10000"
 	Max int32 `json:"max"`

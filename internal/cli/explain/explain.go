@@ -170,6 +170,9 @@ func explanationOf(s *cluster.State, g *cluster.Controller, object *policy.Objec
 func takenBy(s *cluster.State, g *cluster.Controller, object *policy.Object, e *explanation) []*policy.Policy {
 	var taken []*policy.Policy
 	for _, p := range s.Policies {
+		if policy.MatchesWatchedKind(&p.Spec.Target, &g.Controller) && !p.Expired(s.Now) {
+			e.note("%s does nothing, because Sluice cannot tell this controller's kind. Its author can name it with sluice.WithKind.", cluster.SourceName(p.Name))
+		}
 		if !policy.Matches(&p.Spec.Target, &g.Controller) || (object != nil && !policy.Selects(p.Spec.Target.Objects, *object)) {
 			continue
 		}

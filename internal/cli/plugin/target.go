@@ -229,5 +229,11 @@ func (s *Selection) NoController() error {
 		return fmt.Errorf("no operator that runs in namespace %[1]s governs %[2]s, and -n is where the operator runs; "+
 			"for the objects in %[1]s, give set, pause or explain --in-namespace %[1]s instead", output.ShellWord(namespace), cluster.TargetArguments(target))
 	}
+	for _, g := range s.Controllers(cluster.Everything) {
+		if policy.MatchesWatchedKind(&target, &g.Controller) {
+			return fmt.Errorf("%s watches %s, but Sluice cannot tell its kind; give --controller %s in place of the kind, or ask its author to use sluice.WithKind",
+				cluster.ControllerName(&g.Controller), cluster.TargetArguments(target), output.ShellWord(g.Name))
+		}
+	}
 	return fmt.Errorf("no governed controller matches %s; %s", cluster.TargetArguments(target), s.GovernedKinds())
 }

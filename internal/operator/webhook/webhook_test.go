@@ -178,6 +178,8 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 		`5 is over the ceiling in the code of controller "bucket" of operator "shard", which will run at most 4`),
 	Entry("with a warning for a ceiling under autoConcurrency", "target: {group: storage.example.com, kind: Bucket}, autoConcurrency: {max: 5}",
 		`spec.autoConcurrency: 5 is over the ceiling`),
+	Entry("with a warning for a wildcard over one worker", `target: {group: "*", kind: "*", operator: shard}, maxConcurrentReconciles: 4`,
+		`controller "pots" of operator "shard" has one worker in its code`),
 	Entry("with a warning for a rival that covers it", "target: {group: batch, kind: Job}, maxInFlightAsync: 5, backoff: {jitterPercent: 5}",
 		`policy "emergency" overrides maxInFlightAsync everywhere, because it has a higher priority; raise spec.priority`),
 	Entry("with a warning for a rival in one controller", "target: {group: storage.example.com, kind: Bucket}, minInterval: 2s",

@@ -124,7 +124,7 @@ var _ = Describe("A host that cannot read policies", func() {
 	})
 
 	It("works on its own values without any role, says why once, and needs only the documented rules", func(ctx context.Context) {
-		h := newHost(ctx, asServiceAccount(ctx), countPolicyLists(lists))
+		h := newHost(ctx, asServiceAccount(ctx), countPolicyLists(lists), func(s *setup) { s.sluice.PolicyWait = time.Second })
 		expectToCarryOn(h, v1alpha1.WatchForbidden, "list and watch on concurrencypolicies")
 		Eventually(h.logs.with).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("create, patch, delete, list and watch")))
 

@@ -173,6 +173,28 @@ var _ = Describe("Under NewManager", func() {
 		Expect(work.starts.all()).To(BeEmpty())
 	})
 
+	It("a pause holds in a controller that is named after the kind that it watches last, and the report tells of one without a kind", func(ctx context.Context) {
+		h := newHost(ctx, oneLine())
+		createBuckets(ctx, h.name, "a", 5, ofTenant("a"))
+		createBuckets(ctx, h.name, "b", 1, ofTenant("b"))
+		Expect(store(ctx, fmt.Sprintf(`{apiVersion: concurrency.sluice.dev/v1alpha1, kind: ConcurrencyPolicy, metadata: {name: %s}, spec: {paused: true,
+ target: {group: storage.example.com, kind: Bucket, operator: %[1]s, objects: {selector: {matchLabels: {team: a}}}}}}`, h.name))).To(Succeed())
+		itself := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []reconcile.Request {
+			return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(object)}}
+		})
+		work.open()
+		for name, r := range map[string]reconcile.Reconciler{"bucket": work, "summary": idle} {
+			Expect(h.stockBuilder().Named(name).Watches(&corev1.Secret{}, itself).Watches(&storagev1.Bucket{}, itself).Complete(r)).To(Succeed())
+		}
+		h.start()
+		h.awaitHeldBy(h.name, v1alpha1.WaitPaused, 5)
+		Eventually(work.starts.all).Should(ConsistOf("b-0"))
+		Eventually(ctx, h.reports).Should(HaveExactElements(HaveField("Spec.Controllers", HaveExactElements(
+			And(HaveField("Kind", "Bucket"), HaveField("WatchedKinds", BeEmpty())),
+			And(HaveField("Kind", ""), HaveField("WatchedKinds", HaveExactElements(HaveField("Kind", "Secret"), HaveField("Kind", "Bucket")))),
+		))))
+	})
+
 	It("a controller that watches no kind is matched only by a target of every group and kind", func(ctx context.Context) {
 		h := newHost(ctx, oneLine())
 		write := func(name, target, settings string) {
@@ -181,7 +203,7 @@ var _ = Describe("Under NewManager", func() {
 		}
 		write(h.name+"-core", `kind: "*"`, "paused: true")
 		write(h.name, `group: "*", kind: "*"`, "maxConcurrentReconciles: 5, "+byTeam)
-		Expect(h.stockBuilder().WatchesRawSource(keys).Complete(work.endless())).To(Succeed())
+		Expect(h.stockBuilder().WithOptions(controller.Options{MaxConcurrentReconciles: 2}).WatchesRawSource(keys).Complete(work.endless())).To(Succeed())
 		h.start()
 		keys.add(requests("a", 10)...)
 		work.expectLimit(5)

@@ -2,8 +2,11 @@ package library
 
 import (
 	"context"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/testrig/stack"
 )
 
 var _ = DescribeTable("When a proxy answers 404, the last good limits hold", func(ctx context.Context, path string) {
@@ -50,6 +54,35 @@ var _ = DescribeTable("When a proxy answers 404, the last good limits hold", fun
 	Entry("to Sluice's API group", "/concurrency.sluice.dev/"),
 	Entry("to policies alone", "/concurrencypolicies"),
 )
+
+var _ = It("When a load balancer accepts connections and closes them, the policy watch says Unreachable", func(ctx context.Context) {
+	healthy, err := stack.NewBalancer()
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(healthy.Close)
+	empty, err := stack.NewBalancer()
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(empty.Close)
+	server, err := url.Parse(plane.Config.Host)
+	Expect(err).NotTo(HaveOccurred())
+	healthy.Add(server.Host)
+	var balancer atomic.Pointer[stack.Balancer]
+	balancer.Store(healthy)
+	h := newHost(ctx, func(s *setup) {
+		s.config.Dial = func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return (&net.Dialer{}).DialContext(ctx, network, fmt.Sprint("127.0.0.1:", balancer.Load().Port()))
+		}
+	})
+	h.runWithoutWatches(&gate{}, 0)
+	// After an event, client-go renews a watch that has been cut, and does not list again.
+	Eventually(h.snapshot).Should(HaveField("PolicyWatch.State", v1alpha1.WatchWatching))
+	h.enforce(ctx, "maxConcurrentReconciles: 5")
+
+	balancer.Store(empty)
+	healthy.Close()
+	Eventually(h.snapshot).Should(And(HaveField("PolicyWatch.State", v1alpha1.WatchUnreachable), HaveField("Policies", HaveLen(1))))
+	empty.Add(server.Host)
+	Eventually(h.snapshot).Should(HaveField("PolicyWatch.State", v1alpha1.WatchWatching))
+})
 
 var _ = Describe("With no Sluice operator", func() {
 	It("a process removes the reports that its crashed predecessors left, and no others", func(ctx context.Context) {

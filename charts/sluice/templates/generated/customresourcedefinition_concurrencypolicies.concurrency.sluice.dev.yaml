@@ -199,8 +199,9 @@ spec:
                   strongest policy that sets either decides.
                 properties:
                   max:
-                    description: max is the most reconciles that may run at once,
-                      from 1 to 10000. A ceiling in the code still holds.
+                    description: |-
+                      max is the most reconciles that may run at once, from 1 to 10000. A ceiling in the code still holds,
+                      and code with one worker is raised only by a policy that names its kind or its controller.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -498,7 +499,8 @@ spec:
               maxConcurrentReconciles:
                 description: |-
                   maxConcurrentReconciles is the most reconciles that run at once, from 1 to 10000.
-                  Raise it only for a reconciler that is safe to run concurrently.
+                  Raise it only for a reconciler that is safe to run concurrently. Code with one worker and no
+                  ceiling is raised only by a policy that names its kind or its controller.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
@@ -633,8 +635,8 @@ spec:
               reconcileTimeout:
                 description: |-
                   reconcileTimeout cancels the context of a reconcile that has run this long, such as 2m, and
-                  the object is retried with backoff. It reaches reconciles that already run. If the code has a
-                  timeout of its own, the shorter holds.
+                  the object is retried with backoff. It is the context's deadline, and a lower value reaches
+                  reconciles that already run. If the code has a timeout of its own, the shorter holds.
                 maxLength: 32
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -668,8 +670,9 @@ spec:
                         '*.example.com' or '*'; a version goes in target.version
                       rule: self in ['', '*'] || self.matches('^([*][.])?[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$')
                   kind:
-                    description: kind is the kind as a manifest spells it, such as
-                      Deployment, or "*" for every kind.
+                    description: |-
+                      kind is the kind as a manifest spells it, such as Deployment, or "*" for every kind.
+                      Only "*" matches a controller whose kind Sluice cannot tell.
                     maxLength: 63
                     type: string
                     x-kubernetes-validations:
