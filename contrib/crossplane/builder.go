@@ -16,24 +16,30 @@ import (
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
-// NewControllerManagedBy returns Sluice's builder with two defaults, which opts may replace.
-// A resource's ProviderConfig is its tenant for tenancy.by: Operator. The rate and burst of
-// o.GlobalRateLimiter, which providers take from --max-reconcile-rate, become one budget over
-// the manager's controllers that are given that same limiter.
+// maxReconciles is the most that a policy can ask for. As a ceiling it holds nothing back, and says
+// that the managed reconciler is safe to run concurrently.
+const maxReconciles = 10_000
+
+// NewControllerManagedBy returns Sluice's builder with these defaults, which opts may replace:
+//
+//   - A resource's ProviderConfig is its tenant for tenancy.by: Operator.
+//   - The rate and burst of o.GlobalRateLimiter, which providers take from --max-reconcile-rate,
+//     become one budget over the manager's controllers that are given that same limiter.
+//   - Any policy may raise the controller, even if it starts with one worker.
 //
 // Sluice logs through o.Logger, unless the manager is already set up. If you call sluice.Setup,
 // give it a Logger.
 func NewControllerManagedBy(mgr manager.Manager, o controller.Options, opts ...sluice.Option) *sluice.Builder {
 	logThrough(mgr, o.Logger)
-	defaults := []sluice.Option{sluice.WithTenant(providerConfigOf)}
+	defaults := []sluice.Option{sluice.WithTenant(providerConfigOf), sluice.WithCeiling(maxReconciles)}
 	if rate := rateOf(o.GlobalRateLimiter); rate != nil {
 		defaults = append(defaults, sluice.WithNamedBudget(budgetName(o.GlobalRateLimiter), v1alpha1.Budget{RateLimit: rate}))
 	}
 	return sluice.NewControllerManagedBy(mgr, append(defaults, opts...)...)
 }
 
-// providerConfigOf keeps apart the configs that merely share a name: those of different
-// namespaces, a ClusterProviderConfig, and the ProviderConfig of cluster-scoped resources.
+// providerConfigOf names a resource's tenant. The name has the config's kind and namespace in it,
+// because different configs often have the same name.
 func providerConfigOf(obj client.Object) string {
 	switch mg := obj.(type) {
 	case resource.TypedProviderConfigReferencer:

@@ -51,7 +51,8 @@ func benchmarkBacklog(b *testing.B, p *provider) {
 	things := p.watch(sdkKind)
 	things.create(numbered("thing", *backlogSize)...)
 	runtime.GC()
-	reconciles, conflicts := counter("controller_runtime_reconcile_total", ""), counter("rest_client_requests_total", "409")
+	reconciles := counter("controller_runtime_reconcile_total", "")
+	conflicts := counter("rest_client_requests_total", "409")
 	var peakMemory atomic.Uint64
 	go sampleMemory(b.Context(), &peakMemory)
 
@@ -76,7 +77,8 @@ func benchmarkBacklog(b *testing.B, p *provider) {
 // slotUse is the share of the slots' time that the cloud spends on calls, from when every slot has
 // been used once until the backlog is empty.
 func slotUse(calls []cloud.Call, slots int) float64 {
-	from, to := calls[slots-1].Start, calls[len(calls)-1].Start
+	from := calls[slots-1].Start
+	to := calls[len(calls)-1].Start
 	var busy time.Duration
 	for _, call := range calls {
 		busy += max(0, min(call.End.Sub(from), to.Sub(from))-max(call.Start.Sub(from), 0))

@@ -20,7 +20,8 @@ var _ = Describe("--max-reconcile-rate", func() {
 	It("is one budget over all kinds, which a policy replaces, and bounces no key", func() {
 		bucket := ratelimiter.NewGlobal(1)
 		p := (&provider{globalRate: bucket}).start()
-		sdk, framework := p.reconcile(sdkKind), p.reconcile(frameworkKind)
+		sdk := p.reconcile(sdkKind)
+		framework := p.reconcile(frameworkKind)
 		names := numbered("thing", 20)
 		sdk.create(names...)
 		framework.create(names...)
@@ -38,7 +39,8 @@ var _ = Describe("--max-reconcile-rate", func() {
 
 	It("is a budget for each limiter that the provider made, and a policy replaces them all", func() {
 		p := (&provider{globalRate: ratelimiter.NewGlobal(1), clusterRate: ratelimiter.NewGlobal(1)}).start()
-		namespaced, cluster := p.reconcile(sdkKind), p.reconcile(clusterKind)
+		namespaced := p.reconcile(sdkKind)
+		cluster := p.reconcile(clusterKind)
 		names := numbered("scoped", 40)
 		namespaced.create(names...)
 		Eventually(p.snapshot).Should(HaveField("Budgets", ConsistOf(

@@ -81,3 +81,16 @@ var _ = DescribeTableSubtree("maxInFlightAsync", func(kind string) {
 		}
 	})
 }, Entry("with the plugin SDK client", sdkKind), Entry("with the plugin framework client", frameworkKind))
+
+var _ = DescribeTable("A wildcard raises a controller that has one worker", func(kind string) {
+	p := (&provider{workers: 1}).start()
+	things := p.reconcile(kind)
+	p.limit("maxConcurrentReconciles: 3")
+	gate := p.holdCalls()
+	names := numbered("thing", 5)
+	things.create(names...)
+	Eventually(p.cloud.InFlight).Should(Equal(3))
+	gate.open()
+	things.await(cloud.Create, names...)
+	Expect(cloud.Peak(p.cloud.Calls(cloud.Create))).To(Equal(3))
+}, Entry("with Upjet", syncKind), Entry("without Upjet", plainKind))

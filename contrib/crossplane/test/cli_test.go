@@ -58,6 +58,18 @@ var _ = Describe("With the CLI client", func() {
 		Eventually(p.permits).Should(BeZero())
 	})
 
+	It("a create that ends during a pause is not made again after a restart", func() {
+		gate := p.holdCalls()
+		things.create("thing")
+		Eventually(p.cloud.InFlight).Should(Equal(1))
+		p.limit("paused: true")
+		gate.open()
+		Eventually(p.permits).Should(BeZero())
+
+		GinkgoT().Setenv("TMPDIR", shortTempDir()) // A new pod has no workspaces.
+		expectOneItemAfterRestart(p, cliKind, "thing")
+	})
+
 	It("a failed call is shown and retried", func() {
 		p.limit(oneSlot)
 		p.fail(cloud.Create, "flaky", firstTimes(1, errCloud))

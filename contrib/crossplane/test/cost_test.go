@@ -35,7 +35,8 @@ type costMeter struct {
 
 func measureCosts(p *provider) *costMeter {
 	m := &costMeter{costs: map[string]cost{}, last: map[string]types.UID{}, creating: map[string]bool{}}
-	p.uncached, p.fullCost = true, true
+	p.uncached = true
+	p.fullCost = true
 	p.intercept = interceptor.Funcs{
 		Get: func(ctx context.Context, kube client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
 			m.count(ctx, key.Name, 0, false)
@@ -68,7 +69,8 @@ func (m *costMeter) count(ctx context.Context, name string, writes int, creating
 		c.reconciles++
 	}
 	c.writes += writes
-	m.costs[name], m.creating[name] = c, m.creating[name] || creating
+	m.costs[name] = c
+	m.creating[name] = m.creating[name] || creating
 }
 
 // tally returns how many resources had each cost.

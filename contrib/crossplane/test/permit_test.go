@@ -153,7 +153,7 @@ var _ = Describe("The only slot", func() {
 			Eventually(things.condition("holder", xp.TypeSynced)).Should(HaveField("Reason", xp.ReasonReconcileSuccess))
 			things.patch("{"+noGrace+"}", "holder")
 			things.delete("holder")
-			Eventually(things.condition("holder", xp.TypeReady)).Should(HaveField("Reason", xp.ReasonDeleting))
+			Eventually(things.condition("holder", upjet.TypeWaiting)).Should(HaveField("Message", "The delete waits for the running create"))
 			gate.open()
 			Eventually(things.that()).ShouldNot(ContainElement("holder"))
 			expectSlotFree(p, things)

@@ -3,12 +3,14 @@ package provider_test
 import (
 	"cmp"
 	"context"
+	"sync"
 	"time"
 
 	xpcontroller "github.com/crossplane/crossplane-runtime/v2/pkg/controller"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/feature"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/ratelimiter"
+	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjcontroller "github.com/crossplane/upjet/v2/pkg/controller"
 	"github.com/crossplane/upjet/v2/pkg/terraform"
 	. "github.com/onsi/ginkgo/v2"
@@ -47,6 +49,7 @@ const (
 	frameworkKind = "FrameworkThing"
 	cliKind       = "CLIThing"
 	syncKind      = "SyncThing"
+	plainKind     = "PlainThing"
 )
 
 // providerLabel keeps the ClusterThings of one provider from the others.
@@ -76,26 +79,63 @@ type provider struct {
 	reconcileRate int
 	// globalRate is the limiter of the namespaced kinds, and clusterRate that of ClusterThing.
 	globalRate, clusterRate ratelimiter.RateLimiter
-	intercept               interceptor.Funcs
-	scheduler               terraform.ProviderScheduler
+	workers                 int
+	// connecting runs as a reconcile connects to the cloud.
+	connecting func(context.Context, apis.Object) error
+	// events gets the text of each Event.
+	events    chan string
+	intercept interceptor.Funcs
+	scheduler terraform.ProviderScheduler
 
 	cloud     cloud.Cloud
 	namespace string
 	mgr       manager.Manager
 	options   tjcontroller.Options
+	stop      func()
 }
 
 // start runs the manager until the spec ends.
 func (p *provider) start() *provider {
-	DeferCleanup(p.run())
+	p.stop = p.run()
+	DeferCleanup(func() { p.stop() })
 	return p
 }
 
-func (p *provider) run() (stop func()) {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "provider-"}}
-	Expect(admin.Create(context.Background(), namespace)).To(Succeed())
-	p.namespace = namespace.Name
+// restart replaces the manager with one that remembers nothing, and has no controller yet.
+func (p *provider) restart() {
+	p.stop()
+	p.stop = p.run()
+}
 
+func (p *provider) run() (stop func()) {
+	if p.namespace == "" {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "provider-"}}
+		Expect(admin.Create(context.Background(), namespace)).To(Succeed())
+		p.namespace = namespace.Name
+	}
+	p.mgr = p.makeManager()
+	if !p.stock && !p.noSetup {
+		p.identity.Operator = cmp.Or(p.identity.Operator, p.namespace)
+		p.identity.Namespace = cmp.Or(p.identity.Namespace, p.namespace)
+		p.identity.PolicyWait = -1
+		p.identity.DrainTimeout = cmp.Or(p.identity.DrainTimeout, -1)
+		Expect(sluice.Setup(p.mgr, p.identity)).To(Succeed())
+	}
+	p.options = p.upjetOptions()
+
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error, 1)
+	go func() { stopped <- p.mgr.Start(ctx) }()
+	<-p.mgr.Elected()
+	return sync.OnceFunc(func() {
+		cancel()
+		if !p.stock { // How Upjet's own controller stops under a backlog is not under test.
+			Expect(<-stopped).To(Succeed())
+		}
+	})
+}
+
+func (p *provider) makeManager() manager.Manager {
 	restConfig := rest.CopyConfig(plane.Config)
 	restConfig.Impersonate.UserName = p.user
 	if p.reconcileRate > 0 {
@@ -107,10 +147,10 @@ func (p *provider) run() (stop func()) {
 			return sluice.NewManager(restConfig, options)
 		}
 	}
-	var err error
-	p.mgr, err = newManager(restConfig, manager.Options{
-		Scheme:  admin.Scheme(),
-		Metrics: metricsserver.Options{BindAddress: "0"},
+	mgr, err := newManager(restConfig, manager.Options{
+		GracefulShutdownTimeout: new(5 * time.Minute),
+		Scheme:                  admin.Scheme(),
+		Metrics:                 metricsserver.Options{BindAddress: "0"},
 		Cache: cache.Options{
 			DefaultNamespaces: map[string]cache.Config{p.namespace: {}},
 			ByObject:          map[client.Object]cache.ByObject{&apis.ClusterThing{}: {Label: labels.Set{providerLabel: p.namespace}.AsSelector()}},
@@ -128,47 +168,41 @@ func (p *provider) run() (stop func()) {
 		},
 	})
 	Expect(err).NotTo(HaveOccurred())
-	if !p.fullCost {
-		p.mgr = withoutEvents{p.mgr}
+	if p.fullCost {
+		return mgr
 	}
-	if !p.stock && !p.noSetup {
-		p.identity.Operator, p.identity.Namespace = cmp.Or(p.identity.Operator, p.namespace), cmp.Or(p.identity.Namespace, p.namespace)
-		p.identity.PolicyWait, p.identity.DrainTimeout = -1, -1
-		Expect(sluice.Setup(p.mgr, p.identity)).To(Succeed())
-	}
-	p.options = p.upjetOptions()
-
-	ctx, cancel := context.WithCancel(context.Background())
-	stopped := make(chan error, 1)
-	go func() { stopped <- p.mgr.Start(ctx) }()
-	<-p.mgr.Elected()
-	return func() {
-		cancel()
-		if !p.stock { // How Upjet's own controller stops under a backlog is not under test.
-			Expect(<-stopped).To(Succeed())
-		}
-	}
+	return localEvents{mgr, p.events}
 }
 
 func (p *provider) upjetOptions() tjcontroller.Options {
 	flags := &feature.Flags{}
 	flags.Enable(feature.EnableBetaManagementPolicies)
 	newLimiter := func() ratelimiter.RateLimiter { return ratelimiter.NewGlobal(cmp.Or(p.reconcileRate, 10_000)) }
-	p.globalRate, p.clusterRate = cmp.Or(p.globalRate, newLimiter()), cmp.Or(p.clusterRate, newLimiter())
+	p.globalRate = cmp.Or(p.globalRate, newLimiter())
+	p.clusterRate = cmp.Or(p.clusterRate, newLimiter())
 	logger := cmp.Or(p.logger, logging.NewNopLogger())
 	return tjcontroller.Options{
 		Options: xpcontroller.Options{
 			Logger:                  logger,
 			GlobalRateLimiter:       p.globalRate,
 			PollInterval:            time.Hour, // No test can pass by waiting for a poll.
-			MaxConcurrentReconciles: cmp.Or(p.reconcileRate, 10),
+			MaxConcurrentReconciles: cmp.Or(p.workers, p.reconcileRate, 10),
 			Features:                flags,
 		},
 		Provider:              testprovider.Config(&p.cloud),
-		SetupFn:               testprovider.Setup(&p.cloud, p.scheduler),
+		SetupFn:               p.connect,
 		OperationTrackerStore: tjcontroller.NewOperationStore(logger),
 		WorkspaceStore:        terraform.NewWorkspaceStore(logger, terraform.WithDisableInit(true), terraform.WithFeatures(flags)),
 	}
+}
+
+func (p *provider) connect(ctx context.Context, kube client.Client, mg resource.Managed) (terraform.Setup, error) {
+	if p.connecting != nil {
+		if err := p.connecting(ctx, mg.(apis.Object)); err != nil {
+			return terraform.Setup{}, err
+		}
+	}
+	return testprovider.Setup(&p.cloud, p.scheduler)(ctx, kube, mg)
 }
 
 // updateWithoutManagedFields makes the API server stop tracking the owners of an object's fields.
@@ -177,9 +211,16 @@ func updateWithoutManagedFields(ctx context.Context, kube client.WithWatch, obj 
 	return kube.Update(ctx, obj, opts...)
 }
 
-type withoutEvents struct{ manager.Manager }
+// localEvents keeps Events from the API server. Its channel may be nil.
+type localEvents struct {
+	manager.Manager
 
-func (withoutEvents) GetEventRecorderFor(string) record.EventRecorder { return &record.FakeRecorder{} }
+	events chan string
+}
+
+func (m localEvents) GetEventRecorderFor(string) record.EventRecorder {
+	return &record.FakeRecorder{Events: m.events}
+}
 
 // reconcile adds a kind's generated controller to the running manager, as Crossplane's gate does.
 func (p *provider) reconcile(kind string) *things {
@@ -189,6 +230,10 @@ func (p *provider) reconcile(kind string) *things {
 }
 
 func (p *provider) setUp(kind string) {
+	if kind == plainKind {
+		Expect(testprovider.SetupPlain(p.mgr, p.options, &p.cloud)).To(Succeed())
+		return
+	}
 	setup := governedSetup[kind]
 	if p.stock {
 		setup = stockSetup[kind]

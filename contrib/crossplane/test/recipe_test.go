@@ -38,7 +38,8 @@ var _ = Describe("The recipe for a slow provider", func() {
 
 	It("raises the rate, the workers and the API rate of a provider that is behind", func(ctx context.Context) {
 		p := (&provider{newManager: true, reconcileRate: 1}).start()
-		namespaced, cluster := p.reconcile(sdkKind), p.reconcile(clusterKind)
+		namespaced := p.reconcile(sdkKind)
+		cluster := p.reconcile(clusterKind)
 		names := numbered("slow", 30)
 		namespaced.create(names...)
 		cluster.create(names...)

@@ -53,12 +53,15 @@ func (t *things) store(thing apis.Object) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.latest[thing.GetName()] = thing
-	if unsynced(thing) {
+	switch {
+	case unsynced(thing):
 		t.everUnsynced = append(t.everUnsynced, thing.GetName()+": "+thing.GetCondition(xp.TypeSynced).Message)
+	case waits(thing) && synced(thing):
+		t.everUnsynced = append(t.everUnsynced, thing.GetName()+": Synced=True while it waits")
 	}
 }
 
-// syncErrors returns every Synced=False that was ever stored.
+// syncErrors returns every error that was ever stored in Synced, and every success that came too early.
 func (t *things) syncErrors() []string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -79,12 +82,17 @@ func (t *things) that(tests ...func(apis.Object) bool) func() []string {
 	}
 }
 
+// get returns a resource, or nil.
+func (t *things) get(name string) apis.Object {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.latest[name]
+}
+
 // condition returns a function that gets one of a resource's conditions.
 func (t *things) condition(name string, of xp.ConditionType) func() xp.Condition {
 	return func() xp.Condition {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if thing, ok := t.latest[name]; ok {
+		if thing := t.get(name); thing != nil {
 			return thing.GetCondition(of)
 		}
 		return xp.Condition{}
@@ -95,8 +103,13 @@ func waits(thing apis.Object) bool {
 	return thing.GetCondition(upjet.TypeWaiting).Status == corev1.ConditionTrue
 }
 
+func synced(thing apis.Object) bool {
+	return thing.GetCondition(xp.TypeSynced).Status == corev1.ConditionTrue
+}
+
+// unsynced means that Synced shows an error.
 func unsynced(thing apis.Object) bool {
-	return thing.GetCondition(xp.TypeSynced).Status == corev1.ConditionFalse
+	return thing.GetCondition(xp.TypeSynced).Reason == xp.ReasonReconcileError
 }
 
 func lastCallFailed(thing apis.Object) bool {
@@ -110,7 +123,7 @@ func hasCreateAnnotation(thing apis.Object) bool {
 // settled means that the cloud has what the spec asks for, and that the status says so.
 func settled(thing apis.Object) bool {
 	return thing.GetCondition(xp.TypeReady).Status == corev1.ConditionTrue && thing.GetStatus().Size == thing.GetSpec().Size &&
-		meta.GetExternalName(thing) != "" && !unsynced(thing) && !waits(thing)
+		meta.GetExternalName(thing) != "" && synced(thing) && !waits(thing)
 }
 
 func sized(size int64) func(apis.Object) bool {

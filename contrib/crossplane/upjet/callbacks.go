@@ -4,12 +4,14 @@ import (
 	"context"
 	"time"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjcontroller "github.com/crossplane/upjet/v2/pkg/controller"
 	"github.com/crossplane/upjet/v2/pkg/terraform"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/pkg/sluice"
 )
@@ -25,13 +27,14 @@ const (
 	cachePollInterval = 20 * time.Millisecond
 )
 
-// Callbacks decorates Upjet's callbacks, and makes the kind async. The outcome of a call is written
-// again after a conflict, its slot is freed, and Sluice rather than Upjet times the retry.
+// Callbacks decorates Upjet's callbacks, and makes the kind async. As a call ends, they write the
+// external name of what it has created and its outcome, and free its slot. Sluice times any retry.
 func (g *Governor) Callbacks(inner tjcontroller.CallbackProvider) tjcontroller.CallbackProvider {
 	g.async = true
 	return callbacks{governor: g, inner: inner}
 }
 
+// callbacks is what [Governor.Callbacks] returns.
 type callbacks struct {
 	governor *Governor
 	inner    tjcontroller.CallbackProvider
@@ -59,6 +62,7 @@ func (c callbacks) decorate(inner func(types.NamespacedName, bool) terraform.Cal
 	}
 }
 
+// finish runs as a call ends. It writes what the call has made and how it ended, and frees its slot.
 func (g *Governor) finish(name types.NamespacedName, call *call, callErr error, write terraform.CallbackFn) error {
 	// A quick call must not race the reconcile that started it: a conflict on the create
 	// annotations can strand the resource, and its status write would hide a failure.
@@ -68,36 +72,49 @@ func (g *Governor) finish(name types.NamespacedName, call *call, callErr error, 
 		call.permit.Release(g.classify(callErr))
 	}()
 
-	// Recorded before the write, so that no reconcile can answer the write with Synced=True.
+	// Noted before the writes, so that no reconcile can answer them with Synced=True.
 	result := &outcome{uid: call.uid, err: callErr}
 	g.ledger.record(name, result)
 
-	// With the reconcile's values, the write is under the controller's apiRateLimit. Upjet's context
-	// has none, and would leave it to the client's own QPS.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(call.reconcile), outcomeWriteTimeout)
+	if call.creation != nil {
+		if err := g.recordCreate(name, call); err != nil {
+			g.logger().Info("Cannot record what a create has made; the next reconcile will", "resource", name, "error", err)
+		}
+	}
+	return g.writeOutcome(name, call, result, write)
+}
+
+func (g *Governor) writeOutcome(name types.NamespacedName, call *call, result *outcome, write terraform.CallbackFn) error {
+	ctx, cancel := context.WithTimeout(call.values, outcomeWriteTimeout)
 	defer cancel()
+	leftToReconcile := false
 	err := retry.RetryOnConflict(conflictBackoff, func() error {
-		if g.isGone(ctx, name, call.uid) {
+		mg := g.newManaged()
+		if err := g.mgr.GetClient().Get(ctx, name, mg); err != nil || mg.GetUID() != call.uid {
+			return client.IgnoreNotFound(err)
+		}
+		// Upjet writes a success as Synced=True, which would say that the delete is done.
+		leftToReconcile = result.err == nil && call.delaysDeleteOf(mg)
+		if leftToReconcile {
 			return nil
 		}
-		return write(callErr, ctx)
+		return write(result.err, ctx)
 	})
-	if err == nil && callErr == nil {
-		g.awaitCachedSuccess(ctx, name, call.uid)
+	if err == nil && result.err == nil && !leftToReconcile {
+		// A reconcile from a stale copy would use the provider's rate and read the cloud, only to meet
+		// a conflict. After a failure, the backoff gives the cache time.
+		g.awaitCached(ctx, name, call.uid, showsSuccess)
 		g.ledger.forget(name, result)
 	}
 	return err
 }
 
-// awaitCachedSuccess keeps the next reconcile from reading the resource as it was before the write.
-// That reconcile would use the provider's rate and read the cloud, only to meet a conflict. A failure
-// needs no such wait, because its backoff gives the cache time.
-func (g *Governor) awaitCachedSuccess(ctx context.Context, name types.NamespacedName, uid types.UID) {
-	// Giving up costs only that one reconcile.
+// awaitCached gives the cache a moment to show a write. Giving up costs only a conflict.
+func (g *Governor) awaitCached(ctx context.Context, name types.NamespacedName, uid types.UID, shows func(resource.Managed) bool) {
 	_ = wait.PollUntilContextTimeout(ctx, cachePollInterval, cacheTimeout, true, func(ctx context.Context) (bool, error) {
 		mg := g.newManaged()
 		err := g.mgr.GetClient().Get(ctx, name, mg)
-		return mg.GetUID() != uid || showsSuccess(mg), err
+		return mg.GetUID() != uid || shows(mg), err
 	})
 }
 

@@ -41,8 +41,8 @@ func controllerFinalizers(mg resource.Managed) (count int) {
 	return count
 }
 
-// allows need not know whether management policies are enabled. A resource gets this far with no
-// policies only if they are off, and with any but the default only if they are on.
+// allows tells whether the resource's management policies allow an action. The managed reconciler
+// has already refused policies that do not fit its feature flag, so the flag is not needed here.
 func allows(mg resource.Managed, action string) bool {
 	policies := mg.GetManagementPolicies()
 	for _, policy := range policies {

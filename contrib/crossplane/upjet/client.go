@@ -10,6 +10,8 @@ import (
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjresource "github.com/crossplane/upjet/v2/pkg/resource"
 	"github.com/crossplane/upjet/v2/pkg/terraform"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/pkg/sluice"
@@ -17,8 +19,8 @@ import (
 
 // asyncClient is the external client of one reconcile of an async kind.
 //
-// It takes the permit in Observe, because by Create the create-pending annotation is written and
-// there is no way left to say "later".
+// It takes the permit in Observe. By the time of Create, the create is marked as pending and can
+// no longer be put off.
 type asyncClient struct {
 	governor *Governor
 	visit    *visit
@@ -35,10 +37,12 @@ type asyncClient struct {
 	operation *terraform.Operation
 	cli       bool
 
-	// At most one of these holds after Observe: a change may start, or it has to wait.
-	admitted, deferred bool
-	permit             *sluice.Permit
-	started            *call
+	// After Observe, admitted means that a change may start, and deferred that it has to wait.
+	admitted bool
+	deferred bool
+	permit   *sluice.Permit
+	// started is the call that this reconcile has started, or nil.
+	started *call
 }
 
 func (g *Governor) connect(ctx context.Context, connector managed.ExternalConnector, cli bool, mg resource.Managed) (managed.ExternalClient, error) {
@@ -48,16 +52,17 @@ func (g *Governor) connect(ctx context.Context, connector managed.ExternalConnec
 	}
 	c := &asyncClient{governor: g, visit: visit, name: client.ObjectKeyFromObject(mg), mg: mg, status: newStatus(mg, g.newManaged), cli: cli}
 	c.running, c.last = g.ledger.lookUp(c.name)
-	if c.last != nil && (c.last.uid != mg.GetUID() || c.last.err == nil && c.status.successWasStored()) {
+	if c.last != nil && !c.outcomeMatters() {
 		c.forgetOutcome()
 	}
 	// Upjet's Connect rebuilds missing Terraform state, and could overwrite what a running create
 	// has just stored. The resource would then be created again.
 	if c.running == nil {
-		var err error
-		if c.inner, err = connector.Connect(context.WithValue(ctx, connectingKey{}, c), mg); err != nil {
+		inner, err := connector.Connect(context.WithValue(ctx, connectingKey{}, c), mg)
+		if err != nil {
 			return nil, err
 		}
+		c.inner = inner
 		if err := c.findOperation(); err != nil {
 			return nil, errors.Join(err, c.inner.Disconnect(ctx))
 		}
@@ -94,23 +99,40 @@ func (c *asyncClient) Observe(ctx context.Context, mg resource.Managed) (managed
 		return observation, nil
 	}
 
-	switch {
-	case c.failure() == nil:
-		observation.ResourceExists, observation.ResourceUpToDate = true, true
-	case change == changeCreate:
+	if c.failure() == nil {
+		return c.putOff(observation)
+	}
+	if change == changeCreate {
 		return observation, fmt.Errorf("waiting to retry: %w", c.failure())
 	}
 	// After a failure, Update or Delete is reached and repeats it, which keeps Synced=False.
 	return observation, nil
 }
 
+// putOff returns the answer to Observe after which the managed reconciler asks for no change.
+func (c *asyncClient) putOff(observation managed.ExternalObservation) (managed.ExternalObservation, error) {
+	if meta.WasDeleted(c.mg) {
+		// Any answer but an error leads to an Event and a change log entry for the delete. A conflict
+		// is the one error that the managed reconciler does not show.
+		c.status.noteSkipped()
+		return observation, apierrors.NewConflict(schema.GroupResource{}, c.name.Name, errors.New("the delete waits"))
+	}
+	observation.ResourceExists = true
+	observation.ResourceUpToDate = true
+	return observation, nil
+}
+
 // admit takes a slot for the change, or else shows that it waits for one.
 func (c *asyncClient) admit(ctx context.Context, change change) bool {
 	c.permit, c.admitted = sluice.TryAcquire(ctx, c.mg)
-	if c.deferred = !c.admitted; c.deferred {
-		c.status.showWaiting(change, c.failure() != nil)
-	} else {
+	c.deferred = !c.admitted
+	switch {
+	case c.admitted:
 		c.status.showNotWaiting()
+	case c.failure() != nil:
+		c.status.showRetrying(change)
+	default:
+		c.status.showWaiting(fmt.Sprintf("The %s waits for an async slot", change))
 	}
 	return c.admitted
 }
@@ -118,13 +140,17 @@ func (c *asyncClient) admit(ctx context.Context, change change) bool {
 // observeRunning answers as Upjet does while a call runs, except that a retry hides no failure.
 func (c *asyncClient) observeRunning() (managed.ExternalObservation, error) {
 	c.showOutcome()
-	if c.running.uid != c.mg.GetUID() {
-		c.status.showWaitingForPredecessor()
-	} else {
-		c.status.showNotWaiting()
-		if c.running.cli && c.last == nil {
-			c.mg.SetConditions(tjresource.AsyncOperationOngoingCondition())
-		}
+	switch {
+	case c.running.uid != c.mg.GetUID():
+		c.status.showWaiting("A call for a deleted resource of the same name is still running")
+		return c.putOff(managed.ExternalObservation{})
+	case c.running.delaysDeleteOf(c.mg):
+		c.status.showWaiting(fmt.Sprintf("The delete waits for the running %s", c.running.change))
+		return c.putOff(managed.ExternalObservation{})
+	}
+	c.status.showNotWaiting()
+	if c.running.cli && c.last == nil {
+		c.mg.SetConditions(tjresource.AsyncOperationOngoingCondition())
 	}
 	if err := c.failure(); err != nil {
 		return managed.ExternalObservation{}, fmt.Errorf("retrying: %w", err)
@@ -163,21 +189,24 @@ func (c *asyncClient) Delete(ctx context.Context, mg resource.Managed) (deletion
 func (c *asyncClient) start(ctx context.Context, change change, upjet func() error) error {
 	switch {
 	case c.admitted:
-		return c.launch(upjet)
+		return c.launch(ctx, change, upjet)
 	case c.deferred || c.running != nil:
 		if change != changeCreate { // Crossplane would record nil from Create as a resource that exists.
 			return c.failure()
 		}
 	case c.admit(ctx, change): // Crossplane's rules for when it calls differ from those in changeDue.
-		return c.launch(upjet)
+		return c.launch(ctx, change, upjet)
 	}
 	return fmt.Errorf("the %s has no async slot, because Sluice did not expect Crossplane to ask for it; it is retried when one is free", change)
 }
 
 // launch lets Upjet start a call. Upjet's error does not tell whether it did: that may be the last
 // call's, and nil may mean "not now".
-func (c *asyncClient) launch(upjet func() error) error {
-	call := &call{uid: c.mg.GetUID(), permit: c.permit, cli: c.cli, reconcile: c.visit.reconcile, launched: make(chan struct{})}
+func (c *asyncClient) launch(ctx context.Context, change change, upjet func() error) error {
+	call := &call{uid: c.mg.GetUID(), change: change, permit: c.permit, cli: c.cli, values: context.WithoutCancel(ctx), launched: make(chan struct{})}
+	if change == changeCreate {
+		call.creation = c.governor.newCreation(c.mg, c.cli)
+	}
 	before := startOf(c.operation)
 	c.governor.ledger.begin(c.name, call)
 	defer func() {
@@ -185,7 +214,8 @@ func (c *asyncClient) launch(upjet func() error) error {
 			c.governor.ledger.end(c.name)
 			return
 		}
-		c.started, c.visit.started = call, true
+		c.started = call
+		c.visit.started = true
 		c.status.noteVersion()
 	}()
 	return upjet()
@@ -206,7 +236,7 @@ func (c *asyncClient) Disconnect(ctx context.Context) error {
 	case c.started != nil:
 		c.visit.leftToSluice = written
 	case c.deferred || c.running != nil:
-		c.visit.leftToSluice = written || c.status.wasCurrent()
+		c.visit.leftToSluice = written || c.status.skipped || c.status.wasCurrent()
 	}
 	if c.inner == nil {
 		return nil
@@ -214,6 +244,15 @@ func (c *asyncClient) Disconnect(ctx context.Context) error {
 	return c.inner.Disconnect(ctx)
 }
 
+// outcomeMatters is false for another object's outcome, and for a success that the resource shows.
+func (c *asyncClient) outcomeMatters() bool {
+	if c.last.uid != c.mg.GetUID() {
+		return false
+	}
+	return c.last.err != nil || !c.status.successWasStored()
+}
+
+// failure returns the error of the resource's last call, or nil.
 func (c *asyncClient) failure() error {
 	if c.last == nil {
 		return nil

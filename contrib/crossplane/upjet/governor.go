@@ -1,9 +1,11 @@
 package upjet
 
 import (
+	"cmp"
 	"context"
 	"time"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjcontroller "github.com/crossplane/upjet/v2/pkg/controller"
@@ -61,10 +63,14 @@ func (g *Governor) Connector(c managed.ExternalConnector) managed.ExternalConnec
 	_, cli := c.(*tjcontroller.Connector)
 	c = crossplane.NewConnector(c, g.options.Classify)
 	return managed.ExternalConnectorFn(func(ctx context.Context, mg resource.Managed) (managed.ExternalClient, error) {
-		if !g.async {
-			return c.Connect(ctx, mg)
+		if g.async {
+			return g.connect(ctx, c, cli, mg)
 		}
-		return g.connect(ctx, c, cli, mg)
+		external, err := c.Connect(ctx, mg)
+		if err != nil {
+			return nil, err
+		}
+		return syncClient{ExternalClient: external, governor: g, cli: cli}, nil
 	})
 }
 
@@ -73,14 +79,15 @@ func (g *Governor) Connector(c managed.ExternalConnector) managed.ExternalConnec
 func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 	r = crossplane.NewReconciler(g.kind.String(), r, g.upjet.GlobalRateLimiter)
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-		visit := visit{reconcile: ctx}
+		var visit visit
 		result, err := r.Reconcile(context.WithValue(ctx, visitKey{}, &visit), request)
 		if visit.status == nil {
 			g.forgetIfGone(ctx, request.NamespacedName)
 		}
 		if visit.started && (sluice.IsBusy(err) || sluice.IsThrottled(err)) {
 			// Upjet repeats the last call's error as it starts the next. It has had its effect.
-			result, err = reconcile.Result{Requeue: true}, nil // As the managed reconciler does.
+			result = reconcile.Result{Requeue: true} // As the managed reconciler does.
+			err = nil
 		}
 		switch {
 		case err != nil:
@@ -97,7 +104,6 @@ func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 
 // visit is what the decorators learn during one reconcile.
 type visit struct {
-	reconcile context.Context
 	// status is nil unless the reconcile has connected.
 	status  *status
 	started bool
@@ -114,6 +120,10 @@ func (g *Governor) pollInterval() time.Duration {
 		return g.upjet.PollInterval
 	}
 	return time.Minute
+}
+
+func (g *Governor) logger() logging.Logger {
+	return cmp.Or(g.upjet.Logger, logging.NewNopLogger()).WithValues("gvk", g.kind)
 }
 
 func (g *Governor) newManaged() resource.Managed {

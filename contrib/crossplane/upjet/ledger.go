@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 
+	"github.com/crossplane/crossplane-runtime/v2/pkg/meta"
+	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/sluice/sluice/pkg/sluice"
@@ -13,12 +15,21 @@ import (
 // callback carries only a name, so a name has one call at a time, even across recreated objects.
 type call struct {
 	uid    types.UID
+	change change
 	permit *sluice.Permit
 	cli    bool
-	// reconcile is the context of the reconcile that started the call.
-	reconcile context.Context
+	// creation is nil unless the call is a create.
+	creation *creation
+	// values has those of the reconcile that started the call, and never ends. With them, a write
+	// counts towards the controller's apiRateLimit, and does not wait for it.
+	values context.Context
 	// launched is closed when the reconcile that started the call has written all it has to write.
 	launched chan struct{}
+}
+
+// delaysDeleteOf tells whether the resource has been deleted while another kind of call runs.
+func (c *call) delaysDeleteOf(mg resource.Managed) bool {
+	return meta.WasDeleted(mg) && c.change != changeDelete
 }
 
 // An outcome is the end of a call that a reconcile still has to know of: a failure, or a success

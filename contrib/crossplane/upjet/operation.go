@@ -17,12 +17,14 @@ func (g *Governor) Workspaces(store tjcontroller.Store) tjcontroller.Store {
 	return workspaces{inner: store}
 }
 
+// workspaces is what [Governor.Workspaces] returns.
 type workspaces struct{ inner tjcontroller.Store }
 
 func (w workspaces) Workspace(ctx context.Context, c tjresource.SecretClient, tr tjresource.Terraformed, setup terraform.Setup, cfg *config.Resource) (*terraform.Workspace, error) {
 	workspace, err := w.inner.Workspace(ctx, c, tr, setup, cfg)
 	if external, ok := ctx.Value(connectingKey{}).(*asyncClient); ok && err == nil {
-		external.operation, external.cli = workspace.LastOperation, true
+		external.operation = workspace.LastOperation
+		external.cli = true
 	}
 	return workspace, err
 }

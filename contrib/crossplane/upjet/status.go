@@ -14,7 +14,7 @@ import (
 )
 
 // Crossplane's condition types moved to another module between the supported versions, so this
-// package never names them. Below, max returns its second argument with the type of its first.
+// package never names them. A constant gets its type from max, whose second argument is the greater.
 
 // TypeWaiting is the ConditionType "Waiting". A managed resource has that condition once a create,
 // update or delete has been due but could not start. A resource that has never waited does not.
@@ -22,7 +22,8 @@ const TypeWaiting = max(providerconfig.TypeTerminating, "Waiting")
 
 // The ConditionReasons of [TypeWaiting].
 const (
-	// ReasonAsyncSlot means that no async slot is free for the resource.
+	// ReasonAsyncSlot means that no async slot is free for the resource. Synced is then False, with
+	// this reason too.
 	ReasonAsyncSlot = max(tjresource.ReasonApplyFailure, "AsyncSlot")
 	// ReasonRetry means that the last call failed, and the next waits for its backoff or a slot.
 	ReasonRetry = max(tjresource.ReasonApplyFailure, "Retry")
@@ -30,20 +31,31 @@ const (
 	ReasonNotWaiting = max(tjresource.ReasonApplyFailure, "NotWaiting")
 )
 
-// conditionTypes are those that a reconcile adds to the managed reconciler's own.
-var conditionTypes = sliceOf(TypeWaiting, tjresource.TypeLastAsyncOperation)
+// Crossplane's Synced condition, and its reason for an error.
+var (
+	typeSynced  = like(TypeWaiting, "Synced")
+	reasonError = like(ReasonRetry, "ReconcileError")
+)
+
+// conditionTypes are those that the adapter sets.
+var conditionTypes = sliceOf(TypeWaiting, tjresource.TypeLastAsyncOperation, typeSynced)
+
+// like returns the value with the type of the example.
+func like[S ~string](_ S, value string) S { return S(value) }
 
 func sliceOf[T any](values ...T) []T { return values }
 
-func setString[S ~string](field *S, value string) { *field = S(value) }
-
-// status sees to the conditionTypes during one reconcile.
+// status keeps the conditionTypes of a resource true during one reconcile.
 type status struct {
 	mg resource.Managed
 	// version is the resourceVersion before the managed reconciler's closing writes.
 	version string
-	// stored has the conditions from before the reconcile, and shown those that it has set.
-	stored, shown resource.Conditioned
+	// stored has the conditions from before the reconcile.
+	stored resource.Managed
+	// shown has the conditions that the adapter has set since.
+	shown resource.Conditioned
+	// skipped means that the managed reconciler writes no status this time.
+	skipped bool
 }
 
 func newStatus(mg resource.Managed, blank func() resource.Managed) *status {
@@ -65,39 +77,49 @@ func (s *status) showOutcome(err error) {
 	s.apply()
 }
 
-func (s *status) showWaiting(change change, retry bool) {
-	reason, what := ReasonAsyncSlot, "an async slot"
-	if retry {
-		reason, what = ReasonRetry, "its backoff to end, and for an async slot"
-	}
-	s.setWaiting(corev1.ConditionTrue, string(reason), fmt.Sprintf("The %s waits for %s", change, what))
+// showWaiting also sets Synced, which would otherwise say that the change has been made.
+func (s *status) showWaiting(message string) {
+	s.show(string(TypeWaiting), corev1.ConditionTrue, string(ReasonAsyncSlot), message)
+	s.show(string(typeSynced), corev1.ConditionFalse, string(ReasonAsyncSlot), message)
 }
 
-func (s *status) showWaitingForPredecessor() {
-	s.setWaiting(corev1.ConditionTrue, string(ReasonAsyncSlot), "A call for a deleted resource of the same name is still running")
+// showRetrying leaves Synced to show the failure.
+func (s *status) showRetrying(change change) {
+	message := fmt.Sprintf("The %s waits for its backoff to end, and for an async slot", change)
+	s.show(string(TypeWaiting), corev1.ConditionTrue, string(ReasonRetry), message)
 }
 
 func (s *status) showNotWaiting() {
 	if s.mg.GetCondition(TypeWaiting).Reason != "" {
-		s.setWaiting(corev1.ConditionFalse, string(ReasonNotWaiting), "")
+		s.show(string(TypeWaiting), corev1.ConditionFalse, string(ReasonNotWaiting), "")
 	}
 }
 
-func (s *status) setWaiting(status corev1.ConditionStatus, reason, message string) {
-	condition := s.mg.GetCondition(TypeWaiting)
+func (s *status) show(conditionType string, status corev1.ConditionStatus, reason, message string) {
+	condition := s.mg.GetCondition(like(TypeWaiting, conditionType))
 	if condition.Status != status {
 		condition.LastTransitionTime = metav1.Now()
 	}
-	condition.Status, condition.Message, condition.ObservedGeneration = status, message, s.mg.GetGeneration()
-	setString(&condition.Reason, reason)
+	condition.Status = status
+	condition.Reason = like(condition.Reason, reason)
+	condition.Message = message
+	condition.ObservedGeneration = s.mg.GetGeneration()
 	s.shown.SetConditions(condition)
-	s.apply()
+	s.mg.SetConditions(condition)
 }
 
-// apply puts the shown conditions on the resource. The managed reconciler drops them whenever it
-// saves a finalizer, an annotation or the spec, since the response replaces the status in memory.
+// apply puts the shown conditions on the resource again. The managed reconciler drops them whenever
+// it saves a finalizer, an annotation or the spec, since the response replaces the status in memory.
 func (s *status) apply() {
+	// An error matters more than a wait.
+	if synced := s.mg.GetCondition(typeSynced); synced.Reason == reasonError && s.shown.GetCondition(typeSynced).Reason != "" {
+		s.shown.SetConditions(synced)
+	}
 	copyConditions(s.mg, s.shown)
+}
+
+func (s *status) noteSkipped() {
+	s.skipped = true
 }
 
 func (s *status) noteVersion() {
@@ -112,7 +134,7 @@ func (s *status) successWasStored() bool {
 	return showsSuccess(s.stored)
 }
 
-func showsSuccess(mg resource.Conditioned) bool {
+func showsSuccess(mg resource.Managed) bool {
 	return mg.GetCondition(tjresource.TypeLastAsyncOperation).Equal(tjresource.LastAsyncOperationCondition(nil))
 }
 
@@ -130,10 +152,15 @@ func (s *status) allShownIn(conditions resource.Conditioned) bool {
 	return true
 }
 
-// restore writes the shown conditions if the managed reconciler dropped them, as it does in a
-// controller that is built without [Governor.Manager].
+// restore writes the shown conditions unless the managed reconciler has. It has not if it skipped
+// its write, or if the controller is built without [Governor.Manager].
 func (s *status) restore(ctx context.Context, kube client.Client) error {
-	if s.allShownIn(s.mg) || meta.WasDeleted(s.mg) && len(s.mg.GetFinalizers()) == 0 {
+	onServer := s.mg
+	if s.skipped {
+		onServer = s.stored
+	}
+	gone := meta.WasDeleted(s.mg) && len(s.mg.GetFinalizers()) == 0
+	if gone || s.allShownIn(onServer) {
 		return nil
 	}
 	s.apply()

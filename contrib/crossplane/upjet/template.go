@@ -55,10 +55,11 @@ func ControllerTemplate(options TemplateOptions) (string, error) {
 		rewriteCall(`ctrl.NewControllerManagedBy`, `^mgr$`, `governor.NewController()`),
 		rewriteCall(`ratelimiter.NewReconciler`, `(?s)^\s*name,\s*(.*),\s*o\.GlobalRateLimiter,?\s*$`, `governor.Reconciler($1)`),
 	} {
-		var err error
-		if text, err = edit(text); err != nil {
+		edited, err := edit(text)
+		if err != nil {
 			return "", fmt.Errorf("cannot govern the controller template: %w; give TemplateOptions.Base a template that follows Upjet's own there", err)
 		}
+		text = edited
 	}
 	return text, nil
 }
@@ -68,6 +69,7 @@ var importPath = regexp.MustCompile(`^[\w.~+-]+(/[\w.~+-]+)*$`)
 // upjetV1 matches the path of an import from Upjet v1, under either of its module paths.
 var upjetV1 = regexp.MustCompile(`github\.com/(crossplane|upbound)/upjet/pkg/[\w/]+`)
 
+// An edit changes one place in a template, or says that the place is missing.
 type edit func(template string) (string, error)
 
 func respell(old, current string) edit {
@@ -123,7 +125,8 @@ func closingParenthesis(text string) int {
 		case '(':
 			depth++
 		case ')':
-			if depth--; depth < 0 {
+			depth--
+			if depth < 0 {
 				return token[0]
 			}
 		}

@@ -30,7 +30,8 @@ type Plugin struct {
 
 // ServePlugin serves the provider until the context ends.
 func ServePlugin(ctx context.Context, service *cloud.Cloud) (*Plugin, error) {
-	configs, failed := make(chan *plugin.ReattachConfig), make(chan error, 1)
+	configs := make(chan *plugin.ReattachConfig)
+	failed := make(chan error, 1)
 	server := func() tfprotov5.ProviderServer {
 		return sharedServer{schema.NewGRPCProviderServer(sdkProvider(service))}
 	}

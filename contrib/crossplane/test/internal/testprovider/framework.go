@@ -97,7 +97,8 @@ func (r frameworkResource) write(ctx context.Context, verb cloud.Verb, data fram
 	item, err := r.service.Write(ctx, verb, frameworkItem(ctx, data, diagnostics))
 	if err != nil {
 		diagnostics.AddError(string(verb)+" failed", err.Error())
-		return
 	}
-	diagnostics.Append(state.Set(ctx, modelOf(item))...)
+	if err == nil || verb == cloud.Create && item.ID != "" {
+		diagnostics.Append(state.Set(ctx, modelOf(item))...)
+	}
 }

@@ -42,11 +42,17 @@ func Config(service *cloud.Cloud, options ...config.ProviderOption) *config.Prov
 	)...)
 	for _, kind := range apis.Kinds() {
 		r := provider.Resources[apis.TerraformType(kind)]
-		r.Kind, r.Version = kind, apis.GroupVersion.Version
+		r.Kind = kind
+		r.Version = apis.GroupVersion.Version
+		r.Sensitive.AdditionalConnectionDetailsFn = connectionDetails
 		r.ExternalName = config.IdentifierFromProvider
 		r.UseAsync = kind != "SyncThing"
 	}
 	return provider
+}
+
+func connectionDetails(attributes map[string]any) (map[string][]byte, error) {
+	return map[string][]byte{"id": fmt.Append(nil, attributes["id"])}, nil
 }
 
 // schemaJSON returns what terraform providers schema -json would print.

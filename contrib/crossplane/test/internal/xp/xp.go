@@ -23,10 +23,12 @@ type (
 const (
 	TypeReady              = v1.TypeReady
 	TypeSynced             = v1.TypeSynced
-	ReasonDeleting         = v1.ReasonDeleting
+	ReasonReconcileError   = v1.ReasonReconcileError
 	ReasonReconcilePaused  = v1.ReasonReconcilePaused
 	ReasonReconcileSuccess = v1.ReasonReconcileSuccess
 )
+
+var Available = v1.Available
 
 // DeletesInForeground is whether the managed reconciler deletes while foregroundDeletion is there.
 const DeletesInForeground = false

@@ -16,10 +16,12 @@ type (
 const (
 	TypeReady              = v2.TypeReady
 	TypeSynced             = v2.TypeSynced
-	ReasonDeleting         = v2.ReasonDeleting
+	ReasonReconcileError   = v2.ReasonReconcileError
 	ReasonReconcilePaused  = v2.ReasonReconcilePaused
 	ReasonReconcileSuccess = v2.ReasonReconcileSuccess
 )
+
+var Available = v2.Available
 
 // DeletesInForeground is whether the managed reconciler deletes while foregroundDeletion is there.
 const DeletesInForeground = true

@@ -24,7 +24,7 @@ type Object interface {
 }
 
 type kind interface {
-	sdk | cluster | framework | cli | sync
+	sdk | cluster | framework | cli | sync | plain
 }
 
 // A marker's only field is named for its kind.
@@ -34,11 +34,12 @@ type (
 	framework struct{ FrameworkThing struct{} }
 	cli       struct{ CLIThing struct{} }
 	sync      struct{ SyncThing struct{} }
+	plain     struct{ PlainThing struct{} }
 )
 
 func kindOf[K kind]() string { return reflect.TypeFor[K]().Field(0).Name }
 
-// The kinds, under the names that generated controllers expect. All but SyncThing are async.
+// The kinds, under the names that generated controllers expect. All but SyncThing and PlainThing are async.
 type (
 	// SDKThing is reconciled by the plugin SDK client.
 	SDKThing = Thing[sdk]
@@ -60,6 +61,8 @@ type (
 	SyncThing = Thing[sync]
 	// SyncThingList is a list of SyncThings.
 	SyncThingList = List[sync]
+	// PlainThing is reconciled by a client that is written by hand, without Upjet.
+	PlainThing = Thing[plain]
 )
 
 //nolint:revive // Generated controllers expect these names.
@@ -71,7 +74,7 @@ var (
 	SyncThing_GroupVersionKind      = GroupVersion.WithKind(kindOf[sync]())
 )
 
-// Kinds returns the name of each kind.
+// Kinds returns the name of each kind that Upjet reconciles.
 func Kinds() []string {
 	return []string{kindOf[sdk](), kindOf[cluster](), kindOf[framework](), kindOf[cli](), kindOf[sync]()}
 }
@@ -83,6 +86,7 @@ func AddToScheme(scheme *runtime.Scheme) error {
 	register[framework](scheme)
 	register[cli](scheme)
 	register[sync](scheme)
+	register[plain](scheme)
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }
@@ -105,7 +109,7 @@ func CRDs() []*apiextensionsv1.CustomResourceDefinition {
 	}})})
 
 	var crds []*apiextensionsv1.CustomResourceDefinition
-	for _, kind := range Kinds() {
+	for _, kind := range append(Kinds(), kindOf[plain]()) {
 		plural := strings.ToLower(kind) + "s"
 		scope := apiextensionsv1.NamespaceScoped
 		if kind == kindOf[cluster]() {

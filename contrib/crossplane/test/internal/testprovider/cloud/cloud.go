@@ -4,6 +4,7 @@ package cloud
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -43,6 +44,7 @@ type Behavior func(ctx context.Context, verb Verb, name string) error
 type Cloud struct {
 	mu       sync.Mutex
 	behavior Behavior
+	linger   Behavior
 	items    map[string]Item
 	calls    []Call
 	inFlight int
@@ -55,6 +57,13 @@ func (c *Cloud) Behave(behavior Behavior) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.behavior = behavior
+}
+
+// Linger sets what runs in each call after it has taken effect, as a wait for a new item to be ready does.
+func (c *Cloud) Linger(behavior Behavior) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.linger = behavior
 }
 
 // Read returns the stored item with the wanted one's ID.
@@ -70,7 +79,7 @@ func (c *Cloud) Read(ctx context.Context, wanted Item) (item Item, found bool, e
 	return item, found, err
 }
 
-// Write creates, updates or deletes an item, and returns it with its ID.
+// Write creates, updates or deletes an item, and returns it. A new item has an ID even if the call then fails.
 func (c *Cloud) Write(ctx context.Context, verb Verb, item Item) (Item, error) {
 	behavior, end := c.begin(verb, item.Name)
 	defer end()
@@ -79,7 +88,14 @@ func (c *Cloud) Write(ctx context.Context, verb Verb, item Item) (Item, error) {
 			return item, err
 		}
 	}
+	item, linger := c.store(verb, item)
+	if linger != nil {
+		return item, linger(ctx, verb, item.Name)
+	}
+	return item, nil
+}
 
+func (c *Cloud) store(verb Verb, item Item) (stored Item, linger Behavior) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.items == nil {
@@ -94,7 +110,7 @@ func (c *Cloud) Write(ctx context.Context, verb Verb, item Item) (Item, error) {
 	} else {
 		c.items[item.ID] = item
 	}
-	return item, nil
+	return item, c.linger
 }
 
 func (c *Cloud) begin(verb Verb, name string) (behavior Behavior, end func()) {
@@ -137,6 +153,13 @@ func (c *Cloud) Len() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.items)
+}
+
+// Named returns the stored items that have a name.
+func (c *Cloud) Named(name string) []Item {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.items)), func(item Item) bool { return item.Name != name })
 }
 
 // Peak returns the most calls that ran at the start of any of these.
