@@ -71,11 +71,19 @@ type ConcurrencyReportSpec struct {
 	PolicyWatch PolicyWatch `json:"policyWatch"`
 
 	// policies are the unexpired policies that match one of the controllers, at the generation
-	// that the process has applied, whether they won or lost.
+	// that the process has applied, whether they won or lost. One that is in selections may be left
+	// out, if it has neither unknownSettings nor overriddenSettings.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000
 	Policies []AppliedPolicy `json:"policies,omitempty"`
+
+	// selections has the generation of each of those policies that has target.objects. Its key is the
+	// first 6 bytes of the SHA-256 of its UID, in URL-safe base64, so that thousands take little room.
+	// +optional
+	// +mapType=atomic
+	// +kubebuilder:validation:MaxProperties=5000
+	Selections map[string]int64 `json:"selections,omitempty"`
 
 	// skippedPolicies are those that the process could not use. The last good generation of each,
 	// if there was one, stays in force.
@@ -198,6 +206,13 @@ type AppliedPolicy struct {
 	// +kubebuilder:validation:MaxItems=16
 	// +kubebuilder:validation:items:MaxLength=128
 	UnknownSettings []string `json:"unknownSettings,omitempty"`
+
+	// overriddenSettings are those that a policy with target.objects loses to another with the same target.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	// +kubebuilder:validation:items:MaxLength=64
+	OverriddenSettings []Setting `json:"overriddenSettings,omitempty"`
 
 	// selectsNothing is true if the policy has target.objects, and the process's caches hold no such
 	// object. If absent, they hold one, or that is not known.

@@ -59,6 +59,7 @@ type ControllerReport struct {
 	Sources []LimitSource `json:"sources,omitempty"`
 
 	// objectSources name the policies with target.objects that decide something here, and what.
+	// A report that has spec.selections leaves them out if there would be many.
 	// +optional
 	// +listType=atomic
 	// +kubebuilder:validation:MaxItems=5000

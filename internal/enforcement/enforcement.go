@@ -20,7 +20,7 @@ func Evaluate(policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport, 
 	e := newEvaluation(policies, now)
 	byOperator := map[string][]*process{}
 	for _, report := range reports {
-		byOperator[report.Spec.Operator] = append(byOperator[report.Spec.Operator], newProcess(report))
+		byOperator[report.Spec.Operator] = append(byOperator[report.Spec.Operator], newProcess(report, policies))
 	}
 	for _, name := range slices.Sorted(maps.Keys(byOperator)) {
 		e.addOperator(name, byOperator[name])
@@ -48,6 +48,9 @@ func Applied(process *v1alpha1.ConcurrencyReport, version v1alpha1.PolicyVersion
 			return entry
 		}
 	}
+	if entry := selectionIn(&process.Spec, version); includes(entry, version) {
+		return entry
+	}
 	return nil
 }
 
@@ -56,6 +59,7 @@ func includes(entry *v1alpha1.AppliedPolicy, version v1alpha1.PolicyVersion) boo
 }
 
 // StillApplies reports whether a process goes by a policy that has been deleted, or has expired.
-func StillApplies(process *v1alpha1.ConcurrencyReport, name string) bool {
-	return slices.ContainsFunc(process.Spec.Policies, func(entry v1alpha1.AppliedPolicy) bool { return entry.Name == name })
+func StillApplies(process *v1alpha1.ConcurrencyReport, version v1alpha1.PolicyVersion) bool {
+	return selectionIn(&process.Spec, version) != nil ||
+		slices.ContainsFunc(process.Spec.Policies, func(entry v1alpha1.AppliedPolicy) bool { return entry.Name == version.Name })
 }

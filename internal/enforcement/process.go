@@ -17,14 +17,17 @@ type process struct {
 	applied map[types.UID]*v1alpha1.AppliedPolicy
 	skipped map[string]*v1alpha1.SkippedPolicy
 	budgets map[string]bool
+	// selections has the policies that are in spec.selections, and so need not be in objectSources.
+	selections map[types.UID]bool
 }
 
-func newProcess(report *v1alpha1.ConcurrencyReport) *process {
+func newProcess(report *v1alpha1.ConcurrencyReport, policies []*policy.Policy) *process {
 	p := &process{
 		ConcurrencyReport: report,
 		applied:           make(map[types.UID]*v1alpha1.AppliedPolicy, len(report.Spec.Policies)),
 		skipped:           map[string]*v1alpha1.SkippedPolicy{},
 		budgets:           map[string]bool{},
+		selections:        map[types.UID]bool{},
 	}
 	for i, applied := range report.Spec.Policies {
 		p.applied[applied.UID] = &report.Spec.Policies[i]
@@ -35,6 +38,7 @@ func newProcess(report *v1alpha1.ConcurrencyReport) *process {
 	for _, budget := range report.Spec.Budgets {
 		p.budgets[budget.Policy] = true
 	}
+	p.addSelections(policies)
 	return p
 }
 

@@ -122,7 +122,7 @@ func (r replica) agrees(p *policy.Policy, d *decision) bool {
 	case abridged && (isBudget || len(r.controller.Sources)+len(r.controller.ObjectSources) == 0):
 		return true
 	case d.forObjects:
-		return (d.Winner.Spec.Target.Objects == nil || r.decidesForObjects(d.Winner, d.Setting)) && (wins || !r.decidesForObjects(p, d.Setting))
+		return r.agreesOnObjects(p, d)
 	case !isBudget:
 		return wins == (r.sourceOf(d) == p.Name)
 	case wins && d.Unset:
@@ -140,12 +140,6 @@ func (r replica) sourceOf(d *decision) string {
 		}
 	}
 	return ""
-}
-
-func (r replica) decidesForObjects(p *policy.Policy, setting v1alpha1.Setting) bool {
-	return slices.ContainsFunc(r.controller.ObjectSources, func(source v1alpha1.LimitSource) bool {
-		return source.Policy == p.Name && slices.Contains(source.Settings, setting)
-	})
 }
 
 // UnsupportedSetting returns a controller's reason to ignore a setting or one of its fields, or nil.

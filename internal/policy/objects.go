@@ -84,93 +84,32 @@ func (r *Resolution) ObjectSources() []v1alpha1.LimitSource {
 	return sourcesOf(decisions)
 }
 
+// OverriddenForObjects returns the settings that each of some policies with objects loses to another
+// with the same target. That is the same in every controller that they match.
+func OverriddenForObjects(policies []*Policy) map[*Policy][]v1alpha1.Setting {
+	byTarget := map[TargetKey][]*Policy{}
+	for _, p := range policies {
+		key := KeyOf(p.Spec.Target)
+		byTarget[key] = append(byTarget[key], p)
+	}
+	overridden := map[*Policy][]v1alpha1.Setting{}
+	for _, rivals := range byTarget {
+		if len(rivals) == 1 {
+			continue
+		}
+		slices.SortFunc(rivals, Compare)
+		for i := range Settings {
+			decision := decideSetting(&Settings[i], rivals)
+			for _, loser := range decision.Losers {
+				overridden[loser] = append(overridden[loser], decision.Setting)
+			}
+		}
+	}
+	return overridden
+}
+
 // DecidePaused says which policy decides paused for one object. Its Winner is nil if the code does.
 func (r *Resolution) DecidePaused(object Object) Decision {
 	covering := slices.DeleteFunc(slices.Clone(r.Matched), func(p *Policy) bool { return !Selects(p.Spec.Target.Objects, object) })
 	return decideSetting(settingNamed(v1alpha1.SettingPaused), covering)
-}
-
-// ObjectIndex finds the rules that select an object, without trying each of them.
-type ObjectIndex struct {
-	rules []ObjectRule
-	// Each rule is listed under the values of one of its terms, or else in others.
-	byName, byNamespace map[string][]int
-	byLabel             map[label][]int
-	others              []int
-}
-
-type label struct{ key, value string }
-
-// NewObjectIndex indexes the rules, which must not change afterwards.
-func NewObjectIndex(rules []ObjectRule) *ObjectIndex {
-	x := &ObjectIndex{rules: rules, byName: map[string][]int{}, byNamespace: map[string][]int{}, byLabel: map[label][]int{}}
-	for i := range rules {
-		objects := rules[i].Objects()
-		switch key, values := neededLabel(objects.Selector); {
-		case objects.Names != nil:
-			for _, name := range sortedSet(objects.Names) {
-				x.byName[name] = append(x.byName[name], i)
-			}
-		case values != nil:
-			for _, value := range sortedSet(values) {
-				x.byLabel[label{key, string(value)}] = append(x.byLabel[label{key, string(value)}], i)
-			}
-		case objects.Namespaces != nil:
-			for _, namespace := range sortedSet(objects.Namespaces) {
-				x.byNamespace[namespace] = append(x.byNamespace[namespace], i)
-			}
-		default:
-			x.others = append(x.others, i)
-		}
-	}
-	return x
-}
-
-// neededLabel returns a label that must have one of the values, if the selector has such a term.
-func neededLabel(selector *v1alpha1.LabelSelector) (key string, values []v1alpha1.LabelValue) {
-	if selector == nil {
-		return "", nil
-	}
-	for key, value := range selector.MatchLabels {
-		return key, []v1alpha1.LabelValue{value}
-	}
-	for _, requirement := range selector.MatchExpressions {
-		if requirement.Operator == v1alpha1.LabelIn {
-			return requirement.Key, requirement.Values
-		}
-	}
-	return "", nil
-}
-
-// Selecting returns the positions of the rules that select the object, the strongest first.
-// It reuses the memory of buffer, which may be nil.
-func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
-	if object.LabelsUnknown {
-		return x.selectingUnknown(object, buffer[:0])
-	}
-	found := append(append(append(buffer[:0], x.others...), x.byName[object.Name]...), x.byNamespace[object.Namespace]...)
-	if len(x.byLabel) > 0 {
-		for key, value := range object.Labels {
-			found = append(found, x.byLabel[label{key, value}]...)
-		}
-	}
-	found = slices.DeleteFunc(found, func(i int) bool { return !Selects(x.rules[i].Objects(), object) })
-	slices.Sort(found)
-	return found
-}
-
-// selectingUnknown takes the labels for those that hold the object back: every pause by label
-// selects it, and no other rule by label does.
-func (x *ObjectIndex) selectingUnknown(object Object, found []int) []int {
-	for i := range x.rules {
-		objects := *x.rules[i].Objects()
-		if objects.Selector != nil && !valueOr(x.rules[i].Limits.Paused, false) {
-			continue
-		}
-		objects.Selector = nil
-		if Selects(&objects, object) {
-			found = append(found, i)
-		}
-	}
-	return found
 }

@@ -112,7 +112,11 @@ func TestTheIndexedRulesPauseWhatPrecedenceSays(t *testing.T) {
 			policies = append(policies, p)
 		}
 		g, resolution, object := NewWithT(t), resolve(buckets(), policies...), someObject.Draw(t, "object")
-		selecting := policy.NewObjectIndex(resolution.ObjectRules).Selecting(object, nil)
+		var deciding []*policy.Policy
+		for _, rule := range resolution.ObjectRules {
+			deciding = append(deciding, rule.Policy)
+		}
+		selecting := policy.NewObjectIndex(deciding).Selecting(object, nil)
 		paused := resolution.Limits.Paused
 		for i, rule := range slices.Backward(resolution.ObjectRules) {
 			g.Expect(slices.Contains(selecting, i)).To(Equal(policy.Selects(rule.Objects(), object)))
@@ -133,7 +137,7 @@ func BenchmarkSelecting(b *testing.B) {
 			for i := range count {
 				policies = append(policies, onObjects(fmt.Sprint("p", i), fmt.Sprintf("selector: {matchLabels: {team: t%d}}", i), "maxInFlightAsync: 1"))
 			}
-			index := policy.NewObjectIndex(resolve(buckets(), policies...).ObjectRules)
+			index := policy.NewObjectIndex(policies)
 			object := policy.Object{Namespace: "shop", Name: "checkout", Labels: map[string]string{"team": "t0", "tier": "batch"}}
 			var found []int
 			for b.Loop() {

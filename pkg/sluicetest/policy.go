@@ -101,11 +101,19 @@ func Delete(ctx context.Context, mgr manager.Manager, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := c.Delete(ctx, &v1alpha1.ConcurrencyPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}}); client.IgnoreNotFound(err) != nil {
+	// A report may know the policy only by its UID.
+	stored := &metav1.PartialObjectMetadata{}
+	stored.SetGroupVersionKind(v1alpha1.GroupVersion.WithKind("ConcurrencyPolicy"))
+	err = c.Get(ctx, client.ObjectKey{Name: name}, stored)
+	if err == nil {
+		err = c.Delete(ctx, stored)
+	}
+	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting policy %q: %w", name, err)
 	}
+	deleted := v1alpha1.PolicyVersion{Name: name, UID: stored.UID}
 	current := reportOf(mgr)
-	err = poll(ctx, func(context.Context) (bool, error) { return !enforcement.StillApplies(current(), name), nil })
+	err = poll(ctx, func(context.Context) (bool, error) { return !enforcement.StillApplies(current(), deleted), nil })
 	if err != nil {
 		return fmt.Errorf("policy %q is still in force; delete it before the manager stops: %w", name, err)
 	}

@@ -58,7 +58,7 @@ func (p *plan) progress(s *cluster.State, target v1alpha1.Target) (pending strin
 		name := step.old.Name
 		if step.next == nil || step.next.Expired(s.Now) {
 			for _, process := range s.Processes(target) {
-				if enforcement.StillApplies(process, name) {
+				if enforcement.StillApplies(process, step.old.PolicyVersion) {
 					return fmt.Sprintf("%s (%s, heard %s ago) still applies %s. If this lasts, run kubectl sluice doctor.",
 						cluster.ProcessName(process), process.Spec.PolicyWatch.State, s.SilenceOf(process), cluster.SourceName(name)), nil
 				}

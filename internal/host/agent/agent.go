@@ -59,6 +59,7 @@ type Agent struct {
 	// lateRemoval carries the removal of the report, when that has to wait for running reconciles.
 	lateRemoval chan func()
 	afterApply  callbacks
+	catalog     catalog
 
 	// mu guards the fields below. It is never held during a call into a controller or the scheduler.
 	mu      sync.Mutex

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -16,8 +17,9 @@ const maxExpirySleep = time.Minute
 // While waiting for the first list, queues get no limits and so start nothing. The result, if not
 // nil, fires when a policy expires.
 func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
-	// This comes before the plans, so that a policy which expires meanwhile is not missed.
-	expiry, expires := policy.NextExpiry(policies.valid, time.Now())
+	now := time.Now()
+	expiry, expires := policy.NextExpiry(policies.valid, now)
+	a.catalog.update(policies.valid, now)
 
 	members := a.currentMembers()
 	plans := make(map[Controller]*plan, len(members))
@@ -28,13 +30,13 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 		// Read the queue first, so that it never gets limits for an older kind, or that Prepare has not seen.
 		queue := m.controller.Queue()
 		m.identity.Kind = m.controller.Kind()
-		next := supportedPlan(m, policies.valid)
+		next := a.catalog.planFor(m)
 		plans[m.controller] = next
-		a.logChange(m, next)
-		next.lastChange = m.noteChange(next)
-		if next.needs.Selector.groupsLike(m.plan.needs.Selector) {
-			next.needs.Selector = m.plan.needs.Selector
-		} else if queue != nil {
+		if next != m.plan {
+			a.logChange(m, next)
+			next.lastChange = m.noteChange(next)
+		}
+		if next.needs.Selector != m.plan.needs.Selector && queue != nil {
 			// Between the new groups and the new limits, a key might be under neither pause.
 			suspended = append(suspended, queue.Suspend())
 		}
@@ -47,20 +49,57 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 	for _, resume := range suspended {
 		resume()
 	}
-
-	a.mu.Lock()
-	a.applied = policies
-	for _, m := range a.members {
-		if next := plans[m.controller]; next != nil {
-			m.plan, m.identity.Kind = next, next.kind
-		}
-	}
-	a.mu.Unlock()
+	a.logSelections(plans)
+	a.publish(policies, plans)
 
 	if !expires {
 		return nil
 	}
 	return time.After(min(time.Until(expiry), maxExpirySleep))
+}
+
+// publish makes the plans that are in force visible to reports.
+func (a *Agent) publish(policies policySet, plans map[Controller]*plan) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.applied = policies
+	for _, m := range a.members {
+		if next := plans[m.controller]; next != nil {
+			m.plan = next
+			m.identity.Kind = next.kind
+		}
+	}
+}
+
+// logSelections logs the changes among the policies with objects once, and not for each controller.
+func (a *Agent) logSelections(plans map[Controller]*plan) {
+	used := map[*group]bool{}
+	for _, p := range plans {
+		for _, g := range p.groups {
+			if g.hasObjects() {
+				used[g] = true
+			}
+		}
+	}
+	if maps.Equal(used, a.catalog.used) {
+		return
+	}
+	before := policiesByName(a.catalog.used)
+	after := policiesByName(used)
+	a.catalog.used = used
+	applied := slices.DeleteFunc(slices.Sorted(maps.Keys(after)), func(name string) bool { return before[name] == after[name] })
+	lifted := slices.DeleteFunc(slices.Sorted(maps.Keys(before)), func(name string) bool { return after[name] != nil })
+	a.log.Info("Applying policies that select objects", "policies", applied, "lifted", lifted)
+}
+
+func policiesByName(groups map[*group]bool) map[string]*policy.Policy {
+	byName := map[string]*policy.Policy{}
+	for g := range groups {
+		for _, p := range g.policies {
+			byName[p.Name] = p
+		}
+	}
+	return byName
 }
 
 // logChange logs only the policies that decide a setting. Hundreds of others may match.
@@ -82,7 +121,6 @@ func (a *Agent) logChange(m *member, next *plan) {
 func winningPolicies(resolution *policy.Resolution) []*policy.Policy {
 	return slices.DeleteFunc(slices.Clone(resolution.Matched), func(p *policy.Policy) bool {
 		return !slices.ContainsFunc(resolution.Decisions, func(d policy.Decision) bool { return d.Winner == p }) &&
-			!slices.ContainsFunc(resolution.ObjectRules, func(r policy.ObjectRule) bool { return r.Policy == p }) &&
 			!slices.ContainsFunc(resolution.Budgets, func(d policy.BudgetDecision) bool { return d.Winner == p })
 	})
 }

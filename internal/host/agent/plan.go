@@ -18,18 +18,23 @@ import (
 
 // plan is what the policies mean for one controller, in the scheduler's terms.
 type plan struct {
-	kind       schema.GroupVersionKind
+	kind schema.GroupVersionKind
+	// groups are those that match the controller. resolution is of the ones without objects.
+	groups     []*group
 	resolution policy.Resolution
 	limits     limiter.Limits
 	needs      Needs
-	// budgets are those in force, in the order of limits.Budgets. The caps on selected objects follow them there.
+	// budgets are those in force, in the order of limits.Budgets.
 	budgets []policy.BudgetDecision
+	// refused are the needs that the controller cannot meet.
+	refused []v1alpha1.UnsupportedSetting
 	// unsupported are the settings of the resolution that the plan leaves out.
 	unsupported []v1alpha1.UnsupportedSetting
 	// lastChange is nil unless the limits changed while the controller was behind.
 	lastChange *change
 }
 
+// planFor is for policies without objects.
 func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 	p := &plan{kind: controller.Kind, resolution: policy.Resolve(policies, controller, time.Now())}
 	resolved := &p.resolution.Limits
@@ -57,13 +62,12 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 			ID: fmt.Sprintf("%q", decision.Key) + decision.Name, PerTenant: perTenant, Capacity: capacityOf(&sums),
 		})
 	}
-	p.addObjectRules(controller)
 	return p
 }
 
 // budgetPolicy returns the name of the policy behind a budget, or "" for the code's.
 func (p *plan) budgetPolicy(id string) string {
-	if name := p.needs.Selector.policyOf(id); name != "" {
+	if name := capPolicy(id); name != "" {
 		return name
 	}
 	i := slices.IndexFunc(p.limits.Budgets, func(b slots.Budget) bool { return b.ID == id })

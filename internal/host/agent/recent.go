@@ -69,11 +69,8 @@ func (m *member) noteChange(next *plan) *change {
 
 func sameLimits(a, b *plan) bool {
 	sameSums := func(a, b policy.BudgetDecision) bool { return equality.Semantic.DeepEqual(a.Budget, b.Budget) }
-	sameRule := func(a, b policy.ObjectRule) bool {
-		return equality.Semantic.DeepEqual(a.Limits, b.Limits) && equality.Semantic.DeepEqual(a.Objects(), b.Objects())
-	}
 	return equality.Semantic.DeepEqual(a.resolution.Limits, b.resolution.Limits) &&
-		slices.EqualFunc(a.budgets, b.budgets, sameSums) && slices.EqualFunc(a.resolution.ObjectRules, b.resolution.ObjectRules, sameRule)
+		slices.EqualFunc(a.budgets, b.budgets, sameSums) && a.needs.Selector == b.needs.Selector
 }
 
 // report returns nil if there has been no change lately.

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -49,6 +50,8 @@ type reporter struct {
 	stored func(sentAt time.Time, budgets v1alpha1.ClusterBudgets)
 
 	namespace, name, instance string
+	// crdLacksSelections is true if the API server dropped spec.selections when it was last sent.
+	crdLacksSelections atomic.Bool
 
 	// Only run uses the fields below.
 	written   v1alpha1.ConcurrencyReportSpec
@@ -147,10 +150,13 @@ func comparedPart(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1
 // write leaves r.written alone if it fails, so the next poll tries again.
 func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) {
 	began := time.Now()
-	err := r.send(ctx, truncate(spec))
+	stored, err := r.send(ctx, truncate(spec))
 	r.mayExist = r.mayExist || (!apierrors.IsForbidden(err) && !apierrors.IsNotFound(err))
 	if err == nil {
 		r.written, r.writtenAt, r.fix = spec, began, ""
+		if len(spec.Selections) > 0 {
+			r.checkSelections(stored)
+		}
 		if r.stored != nil {
 			r.stored(began, spec.ClusterBudgets)
 		}
@@ -160,12 +166,21 @@ func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 	}
 }
 
+// checkSelections has the next report list its selections in full if the CRD is too old to store them in brief.
+func (r *reporter) checkSelections(stored *unstructured.Unstructured) {
+	_, kept, _ := unstructured.NestedFieldNoCopy(stored.Object, "spec", "selections")
+	if r.crdLacksSelections.Load() == kept {
+		r.crdLacksSelections.Store(!kept)
+		r.changed.notify()
+	}
+}
+
 // send replaces the report's spec, and creates the report if there is none. It does not use
 // server-side apply, which fails on any field that an older CRD lacks. These requests drop the field.
-func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) error {
+func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec) (*unstructured.Unstructured, error) {
 	patch, err := json.Marshal([]map[string]any{{"op": "add", "path": "/spec", "value": spec}})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	// When the manager stops, let the write finish. If it were abandoned, the server might store it
 	// after the report has been removed.
@@ -175,10 +190,10 @@ func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec
 		sleep(request, removeTimeout)
 		cancel()
 	})()
-	_, err = r.client.Patch(request, r.name, types.JSONPatchType, patch,
+	stored, err := r.client.Patch(request, r.name, types.JSONPatchType, patch,
 		metav1.PatchOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore})
 	if !apierrors.IsNotFound(err) {
-		return err
+		return stored, err
 	}
 
 	report, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&v1alpha1.ConcurrencyReport{
@@ -187,11 +202,10 @@ func (r *reporter) send(ctx context.Context, spec v1alpha1.ConcurrencyReportSpec
 		Spec:       spec,
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = r.client.Create(request, &unstructured.Unstructured{Object: report},
+	return r.client.Create(request, &unstructured.Unstructured{Object: report},
 		metav1.CreateOptions{FieldManager: fieldManager, FieldValidation: metav1.FieldValidationIgnore})
-	return err
 }
 
 func (r *reporter) fixFor(err error) string {

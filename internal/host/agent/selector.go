@@ -2,103 +2,189 @@ package agent
 
 import (
 	"encoding/binary"
-	"reflect"
 	"slices"
+	"strings"
 	"sync"
+	"time"
+
+	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// Selector says what the policies with target.objects mean for each object of one controller.
-type Selector struct {
-	rules []selectorRule
-	index *policy.ObjectIndex
+// capPrefix begins the ID of a cap on selected objects. The policy's name and its UID follow.
+const capPrefix = "objects "
 
-	// selections has one for each combination of rules that has been seen, because the queue groups
-	// keys by the pointer.
+// Selector says what the policies with target.objects mean for each object. It applies the
+// precedence rules only to those that select a key, so the others cost nothing. Controllers that
+// have the same selectorKey share one.
+type Selector struct {
+	key    selectorKey
+	groups []*group
+	// controller and its report are those of any that has the key, and now is a time when it had.
+	controller policy.Controller
+	report     v1alpha1.ControllerReport
+	now        time.Time
+	// sources returns what all the policies decide, which only a report in full needs.
+	sources func() []v1alpha1.LimitSource
+
+	// mu guards selections, which has one for each combination of policies that has been seen,
+	// because a queue groups keys by the pointer.
 	mu         sync.Mutex
 	selections map[string]*slots.Selection
 }
 
-// selectorRule is what of a policy.ObjectRule decides a key's group. Its numbers do not.
-type selectorRule struct {
-	policy  string
-	objects *v1alpha1.ObjectSelector
-	paused  *bool
-	// budgetID is empty for a rule that caps nothing.
-	budgetID string
+// selectorKey is all that a Selector takes from its controller.
+type selectorKey struct {
+	// groups has the versions of the groups with objects.
+	groups string
+	// pause is the policy that decides paused for the whole controller, or nil.
+	pause      *policy.Policy
+	codePauses bool
+	noLabels   bool
 }
 
-// addObjectRules gives the plan a selector, and a budget for each rule that caps something.
-func (p *plan) addObjectRules(controller *policy.Controller) {
-	rules := p.resolution.ObjectRules
-	if len(rules) == 0 {
-		return
-	}
-	selector := &Selector{index: policy.NewObjectIndex(rules), selections: map[string]*slots.Selection{}}
-	for i := range rules {
-		rule := selectorRule{policy: rules[i].Policy.Name, objects: rules[i].Objects(), paused: rules[i].Limits.Paused}
-		if capacity := capacityOf(&rules[i].Limits); capacity != (slots.Capacity{}) {
-			// Each controller has a cap of its own.
-			rule.budgetID = "objects of " + rule.policy + " in " + controller.Name + " " + controller.Kind.String()
-			p.limits.Budgets = append(p.limits.Budgets, slots.Budget{ID: rule.budgetID, Selective: true, Capacity: capacity})
-		}
-		selector.rules = append(selector.rules, rule)
-		p.needs.Labels = p.needs.Labels || rule.objects.Selector != nil
-	}
-	p.needs.Objects, p.needs.Selector = true, selector
-}
-
-// groupsLike reports whether two selectors, either of which may be nil, group all keys alike.
-func (s *Selector) groupsLike(other *Selector) bool {
-	return s == other || (s != nil && other != nil && reflect.DeepEqual(s.rules, other.rules))
-}
-
-// policyOf returns the name of the policy behind one of the selector's budgets, or "". s may be nil.
-func (s *Selector) policyOf(budgetID string) string {
-	if s != nil {
-		if i := slices.IndexFunc(s.rules, func(r selectorRule) bool { return r.budgetID == budgetID }); i >= 0 {
-			return s.rules[i].policy
-		}
-	}
-	return ""
-}
-
-// Select returns nil for an object that no rule selects.
-func (s *Selector) Select(object policy.Object) *slots.Selection {
-	selecting := s.index.Selecting(object, make([]int, 0, 8))
-	if len(selecting) == 0 {
+// selectorFor returns the selector for a controller's next plan, or nil if it can use no policy with objects.
+func (c *catalog) selectorFor(m *member, next *plan) *Selector {
+	if !next.needs.Objects || next.lacks(v1alpha1.SettingObjects) {
 		return nil
 	}
+	groups := slices.DeleteFunc(slices.Clone(next.groups), func(g *group) bool { return !g.hasObjects() })
+	key := selectorKeyOf(groups, &m.identity, next)
+	if last := m.plan.needs.Selector; last != nil && last.key == key {
+		return last
+	}
+	s, made := c.selectors[key]
+	if !made {
+		s = newSelector(key, groups, m.identity, next.unsupported, c.now)
+		c.selectors[key] = s
+	}
+	return s
+}
+
+func selectorKeyOf(groups []*group, controller *policy.Controller, p *plan) selectorKey {
+	var versions []byte
+	for _, g := range groups {
+		versions = binary.AppendUvarint(versions, g.version)
+	}
+	key := selectorKey{
+		groups:     string(versions),
+		codePauses: ptr.Deref(controller.Defaults.Paused, false),
+		noLabels:   p.lacks(v1alpha1.SettingObjectSelector),
+	}
+	for _, decision := range p.resolution.Decisions {
+		if decision.Setting == v1alpha1.SettingPaused {
+			key.pause = decision.Winner
+		}
+	}
+	return key
+}
+
+// newSelector returns nil if the controller ignores all of the policies.
+func newSelector(key selectorKey, groups []*group, controller policy.Controller, unsupported []v1alpha1.UnsupportedSetting, now time.Time) *Selector {
+	s := &Selector{
+		key:        key,
+		groups:     groups,
+		controller: controller,
+		report:     v1alpha1.ControllerReport{Unsupported: unsupported},
+		now:        now,
+		selections: map[string]*slots.Selection{},
+	}
+	if !slices.ContainsFunc(groups, func(g *group) bool { return slices.ContainsFunc(g.policies, s.usable) }) {
+		return nil
+	}
+	s.sources = sync.OnceValue(func() []v1alpha1.LimitSource {
+		var all []*policy.Policy
+		for _, g := range groups {
+			all = append(all, g.policies...)
+		}
+		return s.resolve(all).ObjectSources()
+	})
+	return s
+}
+
+func (s *Selector) usable(p *policy.Policy) bool {
+	return enforcement.UnsupportedTarget(&s.report, p) == nil
+}
+
+// resolve applies the precedence rules to some of the policies. Those with the same target select
+// the same objects, so the rivals of each are among those that select a key.
+func (s *Selector) resolve(policies []*policy.Policy) *policy.Resolution {
+	policies = slices.DeleteFunc(policies, func(p *policy.Policy) bool { return !s.usable(p) })
+	if s.key.pause != nil {
+		policies = append(policies, s.key.pause)
+	}
+	resolution := policy.Resolve(policies, &s.controller, s.now)
+	return &resolution
+}
+
+// Select returns nil for an object for which no policy decides anything.
+func (s *Selector) Select(object policy.Object) *slots.Selection {
 	combination := make([]byte, 0, 32)
-	for _, i := range selecting {
-		combination = binary.AppendUvarint(combination, uint64(i))
+	found := make([]int, 0, 8)
+	for i, g := range s.groups {
+		found = g.index.Selecting(object, found)
+		for _, position := range found {
+			combination = binary.AppendUvarint(combination, uint64(i))
+			combination = binary.AppendUvarint(combination, uint64(position))
+		}
+	}
+	if len(combination) == 0 {
+		return nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	selection := s.selections[string(combination)]
-	if selection == nil {
-		selection = s.combine(selecting)
+	selection, seen := s.selections[string(combination)]
+	if !seen {
+		selection = s.combine(object)
 		s.selections[string(combination)] = selection
 	}
 	return selection
 }
 
-// combine applies the caps of all the rules, and the pause of the strongest that has one.
-func (s *Selector) combine(strongestFirst []int) *slots.Selection {
-	selection := &slots.Selection{}
-	for _, i := range slices.Backward(strongestFirst) {
-		rule := &s.rules[i]
-		if rule.budgetID != "" {
-			selection.Budgets = append(selection.Budgets, rule.budgetID)
+// combine applies the caps of all the policies that select an object, and the pause of the strongest that has one.
+func (s *Selector) combine(object policy.Object) *slots.Selection {
+	var selecting []*policy.Policy
+	versions := map[*policy.Policy]uint64{}
+	for _, g := range s.groups {
+		for _, position := range g.index.Selecting(object, nil) {
+			p := g.policies[position]
+			selecting = append(selecting, p)
+			versions[p] = g.version
 		}
-		if rule.paused != nil {
-			if selection.PausedBy, selection.Resumed = "", !*rule.paused; *rule.paused {
-				selection.PausedBy = rule.policy
-			}
+	}
+	rules := s.resolve(selecting).ObjectRules
+	if len(rules) == 0 {
+		return nil
+	}
+	selection := &slots.Selection{}
+	for _, rule := range slices.Backward(rules) {
+		p := rule.Policy
+		if capacity := capacityOf(&rule.Limits); capacity != (slots.Capacity{}) {
+			selection.Caps = append(selection.Caps, slots.Cap{ID: capPrefix + p.Name + " " + string(p.UID), Capacity: capacity, Version: versions[p]})
+		}
+		switch paused := rule.Limits.Paused; {
+		case paused == nil:
+		case *paused:
+			selection.PausedBy = p.Name
+			selection.Resumed = false
+		default:
+			selection.PausedBy = ""
+			selection.Resumed = true
 		}
 	}
 	return selection
+}
+
+// capPolicy returns the name of the policy behind a cap on selected objects, or "" for another ID.
+func capPolicy(id string) string {
+	rest, isCap := strings.CutPrefix(id, capPrefix)
+	if !isCap {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest, " ")
+	return name
 }

@@ -44,7 +44,6 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 		Role:            v1alpha1.RoleStandby,
 		ReportedAt:      metav1.Now(),
 		PolicyWatch:     cmp.Or(applied.watch, v1alpha1.PolicyWatch{State: v1alpha1.WatchStarting}),
-		Policies:        matchedPolicies(members),
 		SkippedPolicies: applied.skipped,
 		Ungoverned:      a.ungovernedControllers(),
 		ClusterBudgets:  *a.cluster.reported.Load(),
@@ -55,12 +54,18 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 	default:
 	}
 	a.tenures.addTo(&spec)
+	inFull := a.listsInFull(members)
+	addApplied(&spec, members, inFull)
 
 	budgets := map[string]*v1alpha1.BudgetReport{}
 	for i := range members {
 		m := &members[i]
 		load := m.load()
-		spec.Controllers = append(spec.Controllers, m.report(&load))
+		report := m.report(&load)
+		if selector := m.plan.needs.Selector; selector != nil && inFull {
+			report.ObjectSources = selector.sources()
+		}
+		spec.Controllers = append(spec.Controllers, report)
 		m.addToBudgets(budgets, &load)
 	}
 	slices.SortStableFunc(spec.Controllers, func(a, b v1alpha1.ControllerReport) int { return cmp.Compare(a.Name, b.Name) })
@@ -70,33 +75,17 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 	return *spec.DeepCopy()
 }
 
-func matchedPolicies(members []member) []v1alpha1.AppliedPolicy {
-	matched := map[*policy.Policy]struct{}{}
-	for i := range members {
-		for _, p := range members[i].plan.resolution.Matched {
-			matched[p] = struct{}{}
-		}
-	}
-	var applied []v1alpha1.AppliedPolicy
-	for p := range matched {
-		applied = append(applied, v1alpha1.AppliedPolicy{PolicyVersion: p.PolicyVersion, UnknownSettings: p.Unknown})
-	}
-	slices.SortFunc(applied, func(a, b v1alpha1.AppliedPolicy) int { return cmp.Compare(a.Name, b.Name) })
-	return applied
-}
-
 func (m *member) report(load *limiter.Load) v1alpha1.ControllerReport {
 	report := v1alpha1.ControllerReport{
-		Name:          m.identity.Name,
-		Group:         m.identity.Kind.Group,
-		Version:       m.identity.Kind.Version,
-		Kind:          m.identity.Kind.Kind,
-		Ceiling:       m.identity.Ceiling,
-		Defaults:      v1alpha1.ReportedLimits{Limits: m.identity.Defaults},
-		Limits:        v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
-		Sources:       m.plan.resolution.Sources(),
-		ObjectSources: m.plan.resolution.ObjectSources(),
-		Unsupported:   m.plan.unsupported,
+		Name:        m.identity.Name,
+		Group:       m.identity.Kind.Group,
+		Version:     m.identity.Kind.Version,
+		Kind:        m.identity.Kind.Kind,
+		Ceiling:     m.identity.Ceiling,
+		Defaults:    v1alpha1.ReportedLimits{Limits: m.identity.Defaults},
+		Limits:      v1alpha1.ReportedLimits{Limits: m.plan.resolution.Limits},
+		Sources:     m.plan.resolution.Sources(),
+		Unsupported: m.plan.unsupported,
 		Load: v1alpha1.Load{
 			Running:            int32(load.Running),
 			AsyncInFlight:      int32(load.Calls),

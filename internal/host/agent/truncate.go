@@ -3,6 +3,7 @@ package agent
 import (
 	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,7 +57,12 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
 		}
 	}
-	spec.Abridged = max(len(spec.Controllers), len(spec.Policies), len(spec.Budgets)) > maxItems
+	spec.Abridged = max(len(spec.Controllers), len(spec.Policies), len(spec.Selections), len(spec.Budgets)) > maxItems
+	if len(spec.Selections) > maxItems {
+		for _, key := range slices.Sorted(maps.Keys(spec.Selections))[maxItems:] {
+			delete(spec.Selections, key)
+		}
+	}
 	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, maxItems), first(spec.Policies, maxItems), first(spec.Budgets, maxItems)
 	abridge(spec)
 	return *spec

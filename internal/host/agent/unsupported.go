@@ -4,33 +4,15 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// supportedPlan returns the plan for a controller, without what it cannot support.
-func supportedPlan(m *member, policies []*policy.Policy) *plan {
-	whole := planFor(&m.identity, policies)
-	whole.drop(m.controller.Unsupported(whole.needs))
-	report := &v1alpha1.ControllerReport{Unsupported: whole.unsupported}
-	ignored := func(p *policy.Policy) bool { return enforcement.UnsupportedTarget(report, p) != nil }
-	if !slices.ContainsFunc(whole.resolution.Matched, ignored) {
-		return whole
-	}
-
-	// Such a policy must not outrank others either.
-	rest := planFor(&m.identity, slices.DeleteFunc(slices.Clone(whole.resolution.Matched), ignored))
-	rest.resolution.Matched = whole.resolution.Matched
-	rest.needs.Objects, rest.needs.Labels = whole.needs.Objects, whole.needs.Labels
-	rest.drop(m.controller.Unsupported(rest.needs))
-	return rest
-}
-
 // drop takes out of a new plan the settings that its controller cannot support, and those that
 // depend on them.
 func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
-	p.unsupported = unsupported
+	p.refused = unsupported
+	p.unsupported = slices.Clone(unsupported)
 	if p.lacks(v1alpha1.SettingInterruptedBy) {
 		p.limits.SpecChangeOnly = false
 	}

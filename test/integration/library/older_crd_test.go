@@ -14,7 +14,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-// dropFromReportCRD takes spec.instance and spec.controllers[].load out of the report's schema until
+// dropFromReportCRD takes spec.instance, spec.selections and spec.controllers[].load out of the report's schema until
 // the end of the spec, as if the CRD were older than those fields.
 func dropFromReportCRD(ctx context.Context) {
 	GinkgoHelper()
@@ -37,6 +37,7 @@ func dropFromReportCRD(ctx context.Context) {
 	shipped := crd.DeepCopy()
 	fields := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties
 	delete(fields, "instance")
+	delete(fields, "selections")
 	delete(fields["controllers"].Items.Schema.Properties, "load")
 	install(ctx, "")
 	DeferCleanup(func(ctx context.Context) {

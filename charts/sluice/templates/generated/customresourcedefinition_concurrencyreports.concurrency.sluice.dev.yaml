@@ -1062,8 +1062,9 @@ spec:
                       maxLength: 512
                       type: string
                     objectSources:
-                      description: objectSources name the policies with target.objects
-                        that decide something here, and what.
+                      description: |-
+                        objectSources name the policies with target.objects that decide something here, and what.
+                        A report that has spec.selections leaves them out if there would be many.
                       items:
                         description: LimitSource is a policy and the settings that
                           it decides for a controller.
@@ -1214,7 +1215,8 @@ spec:
               policies:
                 description: |-
                   policies are the unexpired policies that match one of the controllers, at the generation
-                  that the process has applied, whether they won or lost.
+                  that the process has applied, whether they won or lost. One that is in selections may be left
+                  out, if it has neither unknownSettings nor overriddenSettings.
                 items:
                   description: AppliedPolicy is a policy that a process has taken
                     into account.
@@ -1229,6 +1231,17 @@ spec:
                       description: name is the policy's name.
                       maxLength: 253
                       type: string
+                    overriddenSettings:
+                      description: overriddenSettings are those that a policy with
+                        target.objects loses to another with the same target.
+                      items:
+                        description: Setting names one thing that a policy can set,
+                          by its path under spec.
+                        maxLength: 64
+                        type: string
+                      maxItems: 64
+                      type: array
+                      x-kubernetes-list-type: atomic
                     selectsNothing:
                       description: |-
                         selectsNothing is true if the policy has target.objects, and the process's caches hold no such
@@ -1283,6 +1296,16 @@ spec:
                 - Leader
                 - Standby
                 type: string
+              selections:
+                additionalProperties:
+                  format: int64
+                  type: integer
+                description: |-
+                  selections has the generation of each of those policies that has target.objects. Its key is the
+                  first 6 bytes of the SHA-256 of its UID, in URL-safe base64, so that thousands take little room.
+                maxProperties: 5000
+                type: object
+                x-kubernetes-map-type: atomic
               skippedPolicies:
                 description: |-
                   skippedPolicies are those that the process could not use. The last good generation of each,
