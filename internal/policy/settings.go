@@ -156,6 +156,17 @@ func Values(l *v1alpha1.Limits) []Value {
 	return values
 }
 
+// Without returns the limits, less the settings that are to be left out.
+func Without(l *v1alpha1.Limits, leftOut func(v1alpha1.Setting) bool) v1alpha1.Limits {
+	var rest v1alpha1.Limits
+	for i := range Settings {
+		if s := &Settings[i]; s.isSet(l) && !leftOut(s.Name) {
+			s.copy(&rest, l)
+		}
+	}
+	return rest
+}
+
 // Gauge is one series of sluice_limit.
 type Gauge struct {
 	// Name is the value of the label "limit".

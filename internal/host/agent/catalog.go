@@ -46,6 +46,8 @@ type group struct {
 	index *policy.ObjectIndex
 	// byLabels is true if one of them has a label selector.
 	byLabels bool
+	// capsCalls is true if one of them sets maxInFlightAsync.
+	capsCalls bool
 	// overridden is policy.OverriddenForObjects, which only a report needs.
 	overridden func() map[*policy.Policy][]v1alpha1.Setting
 }
@@ -55,6 +57,7 @@ func newGroup(policies []*policy.Policy, version uint64) *group {
 	if g.hasObjects() {
 		g.index = policy.NewObjectIndex(policies)
 		g.byLabels = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Objects.Selector != nil })
+		g.capsCalls = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.MaxInFlightAsync != nil })
 		g.overridden = sync.OnceValue(func() map[*policy.Policy][]v1alpha1.Setting { return policy.OverriddenForObjects(policies) })
 	}
 	return g
@@ -143,6 +146,7 @@ func (c *catalog) planFor(m *member) *plan {
 	next.groups = groups
 	next.needs.Objects = slices.ContainsFunc(groups, (*group).hasObjects)
 	next.needs.Labels = slices.ContainsFunc(groups, func(g *group) bool { return g.byLabels })
+	next.needs.Settings = settingsOf(next)
 	next.drop(m.controller.Unsupported(next.needs))
 	next.needs.Selector = c.selectorFor(m, next)
 	if next.needs.Selector != nil {

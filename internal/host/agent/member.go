@@ -49,6 +49,9 @@ type Queue interface {
 
 // Needs are the settings that the controller has to support, because the queue alone cannot.
 type Needs struct {
+	// Settings are all that a policy or the code has set, for a controller that supports few.
+	Settings []v1alpha1.Setting
+
 	Tenancy v1alpha1.Tenancy
 	// TenancyImplied is true if only a budget for each tenant asks for tenants.
 	TenancyImplied bool

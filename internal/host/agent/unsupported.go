@@ -4,9 +4,22 @@ import (
 	"slices"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/limiter/slots"
 	"github.com/sluice/sluice/internal/policy"
 )
+
+// settingsOf returns Needs.Settings. Of those for selected objects, only a cap on calls needs support.
+func settingsOf(p *plan) []v1alpha1.Setting {
+	var settings []v1alpha1.Setting
+	for _, value := range policy.Values(&p.resolution.Limits) {
+		settings = append(settings, value.Setting)
+	}
+	if p.resolution.Limits.MaxInFlightAsync == nil && slices.ContainsFunc(p.groups, func(g *group) bool { return g.capsCalls }) {
+		settings = append(settings, v1alpha1.SettingMaxInFlightAsync)
+	}
+	return settings
+}
 
 // drop takes out of a new plan the settings that its controller cannot support, and those that
 // depend on them.
@@ -15,6 +28,10 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 	p.unsupported = slices.Clone(unsupported)
 	if p.lacks(v1alpha1.SettingInterruptedBy) {
 		p.limits.SpecChangeOnly = false
+	}
+	if p.lacks(v1alpha1.SettingMaxConcurrentReconciles) || p.lacks(v1alpha1.SettingAutoConcurrency) {
+		p.limits.MaxReconciles = 0
+		p.limits.Auto = limiter.Auto{}
 	}
 	perTenant := func(budget slots.Budget) bool { return budget.PerTenant }
 	if problem := p.problemWith(v1alpha1.SettingTenancy); problem != "" && slices.ContainsFunc(p.limits.Budgets, perTenant) {
@@ -40,12 +57,10 @@ func (p *plan) problemWith(setting v1alpha1.Setting) string {
 	return ""
 }
 
-// inForce returns the limits for the metrics. Of the settings that can be unsupported, only
-// apiRateLimit has a series.
+// inForce returns the limits for the metrics.
 func (p *plan) inForce() v1alpha1.Limits {
-	limits := p.resolution.Limits
-	if p.lacks(v1alpha1.SettingAPIRateLimit) {
-		limits.APIRateLimit = nil
+	if len(p.unsupported) == 0 {
+		return p.resolution.Limits
 	}
-	return limits
+	return policy.Without(&p.resolution.Limits, p.lacks)
 }
