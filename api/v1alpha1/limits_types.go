@@ -96,10 +96,10 @@ type AutoConcurrency struct {
 	Min *int32 `json:"min,omitempty"`
 }
 
-// Polling tunes polls: the requeues that a reconciler asks for with a long RequeueAfter.
+// Polling tunes polls: long RequeueAfters that repeat, for objects that are ready.
 type Polling struct {
-	// interval replaces the delay of each poll, up or down, such as 10m. That includes a RequeueAfter
-	// that is a deadline. If absent, the code's delay holds.
+	// interval replaces the delay of each poll, up or down, such as 10m. It never makes a deadline
+	// longer, and leaves retries alone. If absent, the code's delay holds.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m, or remove interval to keep the code's delay"
 	Interval *Duration `json:"interval,omitempty"`
@@ -110,8 +110,8 @@ type Polling struct {
 	// +kubebuilder:validation:XValidation:rule="self >= 0 && self <= 100",message="write a number from 0 to 100"
 	JitterPercent *int32 `json:"jitterPercent,omitempty"`
 
-	// threshold is the shortest RequeueAfter that is a poll. A shorter one is a next step, and is left
-	// alone. If absent, it is 10s.
+	// threshold is the shortest RequeueAfter that can be a poll. A shorter one is a next step, and is
+	// left alone. If absent, it is 10s.
 	// +optional
 	Threshold *Duration `json:"threshold,omitempty"`
 }
@@ -157,7 +157,7 @@ type Backoff struct {
 	BaseDelay *Duration `json:"baseDelay,omitempty"`
 
 	// maxDelay is the longest wait between two attempts, such as 5m. It also caps the code's own
-	// rate limiter.
+	// backoff, but not the code's overall rate of retries.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 5m"
 	MaxDelay *Duration `json:"maxDelay,omitempty"`
@@ -184,13 +184,13 @@ type Backoff struct {
 	// +optional
 	InterruptedBy InterruptedBy `json:"interruptedBy,omitempty"`
 
-	// retryRate bounds retries over all objects of a controller. First tries and events do not
-	// count. If nothing sets it, there is no such bound.
+	// retryRate bounds retries over all objects of a controller. A RequeueAfter counts if its object
+	// is not ready. First tries and events do not. If nothing sets it, the code's overall rate holds, if it has one.
 	// +optional
 	RetryRate *Rate `json:"retryRate,omitempty"`
 
 	// maxRetryAfter is the longest wait that a Throttled error may ask for, such as 10m. It also
-	// shortens a wait that has begun.
+	// shortens a wait that has begun. If nothing sets it, it is 1h.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule=`type(self) != string || !self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$') || duration(self) > duration('0s')`,message="write a duration above zero, such as 10m"
 	MaxRetryAfter *Duration `json:"maxRetryAfter,omitempty"`

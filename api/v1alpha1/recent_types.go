@@ -7,7 +7,7 @@ type RecentWork struct {
 	// +optional
 	Reconciles WorkTotals `json:"reconciles,omitzero"`
 
-	// polls are those of the reconciles that a long RequeueAfter started. If absent, there were none.
+	// polls are those of the reconciles that a long, repeated RequeueAfter started. If absent, there were none.
 	// +optional
 	Polls WorkTotals `json:"polls,omitzero"`
 

@@ -104,7 +104,7 @@ func (a *adaptive) succeed(startedAt clock.Instant) bool {
 	if a.successes < needed {
 		return false
 	}
-	a.limit = a.limit + 1
+	a.limit++
 	a.successes = 0
 	return true
 }

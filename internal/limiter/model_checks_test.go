@@ -41,25 +41,29 @@ func (m *model) checkBounds(c *modelController, key string, r slots.Resource) {
 		prefix := ""
 		sum := 0
 		if budget.PerTenant {
-			account = account + tenant
+			account += tenant
 			prefix = tenant
 		}
-		if budget.Selective {
-			if !slices.Contains(c.budgetsOf(key), budget.ID) {
-				continue
-			}
-			sum = c.count(r, func(other string) bool { return slices.Contains(c.budgetsOf(other), budget.ID) })
-		}
 		for _, other := range m.controllers {
-			if !budget.Selective && (other == c || slices.Contains(other.budgets, budget.ID)) {
+			if other == c || slices.Contains(other.budgets, budget.ID) {
 				sum += other.count(r, func(other string) bool { return strings.HasPrefix(other, prefix) })
 			}
 		}
-		limit := []int{budget.MaxReconciles, budget.MaxCalls}[r]
-		m.check(limit == 0 || sum <= limit, "%s makes %d of resource %d under %s, whose limit is %d", key, sum, r, account, limit)
-		if r == slots.Reconciles {
-			m.checkRate(key, account, budget.Rate)
+		m.checkCapacity(key, account, budget.Capacity, r, sum)
+	}
+	for _, rule := range c.rules {
+		selects := func(key string) bool { return rule.selects[c.labels[key]] }
+		if selects(key) {
+			m.checkCapacity(key, rule.limit.ID, rule.limit.Capacity, r, c.count(r, selects))
 		}
+	}
+}
+
+func (m *model) checkCapacity(key, account string, capacity slots.Capacity, r slots.Resource, used int) {
+	limit := []int{capacity.MaxReconciles, capacity.MaxCalls}[r]
+	m.check(limit == 0 || used <= limit, "%s makes %d of resource %d under %s, whose limit is %d", key, used, r, account, limit)
+	if r == slots.Reconciles {
+		m.checkRate(key, account, capacity.Rate)
 	}
 }
 
@@ -143,8 +147,8 @@ func (m *model) checkAsyncSlotsAreUsed() {
 			}
 			for _, other := range m.controllers {
 				if slices.Contains(other.budgets, id) {
-					running = running + len(other.running)
-					permits = permits + len(other.permits)
+					running += len(other.running)
+					permits += len(other.permits)
 				}
 			}
 			full := func(used, limit int) bool { return limit > 0 && used+1 >= limit }

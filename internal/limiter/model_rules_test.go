@@ -14,16 +14,17 @@ const labels = 3
 // modelRule is a policy that selects objects.
 type modelRule struct {
 	selects [labels]bool
-	budget  slots.Budget
+	limit   slots.Cap
 	// paused, if not nil, decides for the selected keys unless an earlier rule does.
 	paused *bool
 }
 
 func (m *model) chooseRules(c *modelController) {
 	c.rules = nil
+	m.rulesVersion++
 	for i := range m.oneOf(0, 0, 1, 2) {
 		rule := modelRule{
-			budget: slots.Budget{ID: fmt.Sprint(c.name, " rule ", i), Selective: true, Capacity: m.capacity()},
+			limit:  slots.Cap{ID: fmt.Sprint(c.name, " rule ", i), Version: m.rulesVersion, Capacity: m.capacity()},
 			paused: []*bool{nil, nil, ptr.To(true), ptr.To(false)}[m.random.IntN(4)],
 		}
 		for label := range rule.selects {
@@ -44,11 +45,11 @@ func (c *modelController) setSelections() {
 			if selection == nil {
 				selection = &slots.Selection{}
 			}
-			selection.Budgets = append(selection.Budgets, rule.budget.ID)
+			selection.Caps = append(selection.Caps, rule.limit)
 			if rule.paused != nil && selection.PausedBy == "" && !selection.Resumed {
 				selection.Resumed = !*rule.paused
 				if *rule.paused {
-					selection.PausedBy = rule.budget.ID
+					selection.PausedBy = rule.limit.ID
 				}
 			}
 		}
@@ -68,13 +69,4 @@ func (c *modelController) paused(key string) bool {
 		}
 	}
 	return c.limits.Paused
-}
-
-func (c *modelController) budgetsOf(key string) (ids []string) {
-	for _, rule := range c.rules {
-		if rule.selects[c.labels[key]] {
-			ids = append(ids, rule.budget.ID)
-		}
-	}
-	return ids
 }

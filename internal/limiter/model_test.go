@@ -34,9 +34,10 @@ type model struct {
 	// newWorkers are started by the driver, one by one.
 	newWorkers chan func()
 
-	mu          sync.Mutex
-	controllers []*modelController
-	budgets     map[string]slots.Budget
+	mu           sync.Mutex
+	controllers  []*modelController
+	budgets      map[string]slots.Budget
+	rulesVersion uint64
 	// spent holds, for each rate, the starts since it was last changed.
 	spent map[string][]time.Time
 	// starts has a line for each.
@@ -211,9 +212,6 @@ func (m *model) apply() {
 		c.limits.Budgets = nil
 		for _, id := range c.budgets {
 			c.limits.Budgets = append(c.limits.Budgets, m.budgets[id])
-		}
-		for _, rule := range c.rules {
-			c.limits.Budgets = append(c.limits.Budgets, rule.budget)
 		}
 		all[c.Queue] = c.limits
 	}

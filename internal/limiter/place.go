@@ -15,7 +15,8 @@ func (q *Queue[K]) place(e *entry[K]) {
 		return
 	}
 	// checkAt is when to place the entry again.
-	now, checkAt := q.scheduler.now, clock.Never
+	now := q.scheduler.now
+	checkAt := clock.Never
 	if e.async != nil {
 		checkAt = q.expireOutcomes(e)
 	}
@@ -42,7 +43,8 @@ func (q *Queue[K]) place(e *entry[K]) {
 
 	unused := e.phase == idle && e.async == nil
 	if rememberUntil := q.intervalEnd(e); unused && rememberUntil > now {
-		unused, checkAt = false, rememberUntil
+		unused = false
+		checkAt = rememberUntil
 	}
 	q.setTimer(e, checkAt)
 	if unused {
@@ -56,7 +58,8 @@ func (q *Queue[K]) nextTrigger(e *entry[K]) (at clock.Instant, reason waits.Reas
 	at = clock.Never
 	consider := func(other clock.Instant, otherReason waits.Reason, kind request) {
 		if other < at {
-			at, reason = other, otherReason
+			at = other
+			reason = otherReason
 		}
 		if other <= q.scheduler.now {
 			dueRequest = max(dueRequest, kind)
@@ -102,10 +105,12 @@ func (q *Queue[K]) nextStart(e *entry[K]) (at clock.Instant, reason waits.Reason
 	}
 	earliest, earliestReason := q.earliestStart(e)
 	if e.async != nil && e.async.restUntil > earliest && !e.hasUndelivered() {
-		earliest, earliestReason = e.async.restUntil, waits.AsyncSlot
+		earliest = e.async.restUntil
+		earliestReason = waits.AsyncSlot
 	}
 	if earliest > at {
-		at, reason = earliest, earliestReason
+		at = earliest
+		reason = earliestReason
 	}
 	return at, reason, dueRequest
 }
@@ -135,7 +140,8 @@ func (q *Queue[K]) intervalEnd(e *entry[K]) clock.Instant {
 // spendDelay has a FIFO queue follow client-go, where a key has one delay, the shortest, which is
 // spent when it ends and not when the key starts.
 func (q *Queue[K]) spendDelay(e *entry[K]) {
-	t, now := e.timing, q.scheduler.now
+	t := e.timing
+	now := q.scheduler.now
 	if !q.config.FIFO || e.request <= requestedLater || t == nil {
 		return
 	}
@@ -153,7 +159,9 @@ func (q *Queue[K]) spendDelay(e *entry[K]) {
 
 // setPhase is for a key whose next start is at that time.
 func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
-	was, wasDue, isDue := e.phase, e.isDue(), nextStart <= q.scheduler.now
+	was := e.phase
+	wasDue := e.isDue()
+	isDue := nextStart <= q.scheduler.now
 	switch {
 	case e.worker != nil && isDue:
 		e.phase = runningAndDue

@@ -47,6 +47,10 @@ func seconds(values ...float64) []time.Duration {
 
 func concurrency(n int) Limits { return Limits{Capacity: slots.Capacity{MaxReconciles: n}} }
 
+func capOf(id string, n int) slots.Cap {
+	return slots.Cap{ID: id, Capacity: slots.Capacity{MaxReconciles: n}}
+}
+
 type unobserved struct{}
 
 func (unobserved) Queued()                   {}

@@ -53,12 +53,10 @@ func TestACanaryGetsThroughAPause(t *testing.T) {
 	})
 }
 
-func TestASelectiveBudgetCapsItsKeysTogetherAndNoOthers(t *testing.T) {
+func TestACapLimitsItsKeysTogetherAndNoOthers(t *testing.T) {
 	bubble(t, func(t *testing.T, g *WithT) {
-		limits := under(slots.Budget{ID: "batch", Selective: true, Capacity: slots.Capacity{MaxReconciles: 2}})
-		limits.MaxReconciles = 5
-		r := newRig(t, limits, takes(second))
-		r.SetInspector(selecting("batch", &slots.Selection{Budgets: []string{"batch"}}))
+		r := newRig(t, concurrency(5), takes(second))
+		r.SetInspector(selecting("batch", &slots.Selection{Caps: []slots.Cap{capOf("batch", 2)}}))
 		r.addMany("batch", 6)
 		r.addMany("web", 6)
 		pass(500 * ms)

@@ -45,13 +45,11 @@ func TestAKeyUnderTwoSelectionsRunsHoweverLongTheOtherWorkTakes(t *testing.T) {
 	for work, turns := range longWork {
 		t.Run(work.String(), func(t *testing.T) {
 			bubble(t, func(t *testing.T, g *WithT) {
-				left, right := budgetOf("left", 1), budgetOf("right", 1)
-				left.Selective = true
-				right.Selective = true
+				left, right := capOf("left", 1), capOf("right", 1)
 				selections := map[string]*slots.Selection{
-					"left": {Budgets: []string{"left"}}, "right": {Budgets: []string{"right"}}, "both": {Budgets: []string{"left", "right"}},
+					"left": {Caps: []slots.Cap{left}}, "right": {Caps: []slots.Cap{right}}, "both": {Caps: []slots.Cap{left, right}},
 				}
-				r := newRig(t, under(left, right), takes(work))
+				r := newRig(t, Limits{}, takes(work))
 				r.SetInspector(func(key string) Facts { return Facts{Selection: selections[strings.TrimRight(key, "0123456789")]} })
 				keepBusy(r, r, work)
 				r.Add("both")

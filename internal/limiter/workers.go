@@ -130,7 +130,8 @@ func (q *Queue[K]) get(batch *WorkerBatch[K]) (key K, priority int, shutdown boo
 
 // offerWorkers tells package slots whether a key could start, and adds workers if all are busy.
 func (q *Queue[K]) offerWorkers() {
-	ws, mayStart := &q.workers, q.halted() == waits.None
+	ws := &q.workers
+	mayStart := q.halted() == waits.None
 	q.slots.SetEnabled(mayStart && len(ws.idle) > 0)
 	if mayStart && ws.size <= ws.busy.Len() && ws.present && q.config.Grow != nil {
 		// At most double, since short work may be gone before the new workers arrive.
@@ -150,7 +151,8 @@ func (q *Queue[K]) grow(size int) {
 
 // shrink stops the extra workers that have been idle for long.
 func (q *Queue[K]) shrink() {
-	ws, now := &q.workers, q.scheduler.now
+	ws := &q.workers
+	now := q.scheduler.now
 	var spare *worker[K]
 	if n := len(ws.idle); n > 0 && q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) > 0 {
 		// Without an idle worker the queue would miss its turn at a limit.
@@ -168,7 +170,8 @@ func (q *Queue[K]) shrink() {
 func (ws *workers[K]) addIdle(batch *WorkerBatch[K], now clock.Instant) *worker[K] {
 	w := &worker[K]{batch: batch, idleSince: now}
 	w.assigned.Add(1)
-	ws.idle, ws.present = append(ws.idle, w), true
+	ws.idle = append(ws.idle, w)
+	ws.present = true
 	return w
 }
 
@@ -177,7 +180,9 @@ func (ws *workers[K]) assign(e *entry[K], now clock.Instant) *worker[K] {
 	last := len(ws.idle) - 1
 	w := ws.idle[last]
 	ws.idle = slices.Delete(ws.idle, last, last+1)
-	w.entry, w.priority, w.waited = e, e.priority, now.Sub(e.dueSince)
+	w.entry = e
+	w.priority = e.priority
+	w.waited = now.Sub(e.dueSince)
 	ws.busy.PushBack(&w.link, w)
 	ws.startSum += now
 	return w

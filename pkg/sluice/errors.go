@@ -19,8 +19,8 @@ func Busy(err error) error {
 
 // Throttled marks an error, from Reconcile or an async call, as a service's request to slow down.
 // Nothing of the key's tenant, or without tenancy of its controller, starts for retryAfter, up to
-// 24 h. With no positive time it is an ordinary backoff. It works without a policy, and under
-// adaptive it also lowers the limits.
+// backoff.maxRetryAfter, which is an hour by default. With no positive time it is an ordinary backoff.
+// It works without a policy, and under adaptive it also lowers the limits.
 //
 // The result has the message of err and wraps it, and may itself be wrapped. It is never nil.
 func Throttled(err error, retryAfter time.Duration) error {
@@ -39,7 +39,8 @@ func IsThrottled(err error) bool {
 
 // CountAsFailed is for a reconciler that handles an error itself, and returns a requeue in its place.
 // Sluice would take that for a success, so an outage would look like good throughput. After this
-// call, the reconcile counts as failed in reports, and for autoConcurrency and adaptive.
+// call, the reconcile counts as failed in reports, and for autoConcurrency and adaptive. Its
+// RequeueAfter is a retry: backoff.retryRate counts it, and polling leaves it alone.
 //
 // Nothing is logged, and the key is retried only as the reconciler's result says. Outside a governed
 // reconcile, which includes the async calls that it has started, CountAsFailed does nothing.

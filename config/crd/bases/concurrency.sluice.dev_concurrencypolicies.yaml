@@ -257,7 +257,7 @@ spec:
                   maxDelay:
                     description: |-
                       maxDelay is the longest wait between two attempts, such as 5m. It also caps the code's own
-                      rate limiter.
+                      backoff, but not the code's overall rate of retries.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -271,7 +271,7 @@ spec:
                   maxRetryAfter:
                     description: |-
                       maxRetryAfter is the longest wait that a Throttled error may ask for, such as 10m. It also
-                      shortens a wait that has begun.
+                      shortens a wait that has begun. If nothing sets it, it is 1h.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -298,8 +298,8 @@ spec:
                       rule: self >= 0 && self <= 10000
                   retryRate:
                     description: |-
-                      retryRate bounds retries over all objects of a controller. First tries and events do not
-                      count. If nothing sets it, there is no such bound.
+                      retryRate bounds retries over all objects of a controller. A RequeueAfter counts if its object
+                      is not ready. First tries and events do not. If nothing sets it, the code's overall rate holds, if it has one.
                     properties:
                       burst:
                         description: burst is how many may go at once after a lull,
@@ -543,8 +543,8 @@ spec:
                 properties:
                   interval:
                     description: |-
-                      interval replaces the delay of each poll, up or down, such as 10m. That includes a RequeueAfter
-                      that is a deadline. If absent, the code's delay holds.
+                      interval replaces the delay of each poll, up or down, such as 10m. It never makes a deadline
+                      longer, and leaves retries alone. If absent, the code's delay holds.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -567,8 +567,8 @@ spec:
                       rule: self >= 0 && self <= 100
                   threshold:
                     description: |-
-                      threshold is the shortest RequeueAfter that is a poll. A shorter one is a next step, and is left
-                      alone. If absent, it is 10s.
+                      threshold is the shortest RequeueAfter that can be a poll. A shorter one is a next step, and is
+                      left alone. If absent, it is 10s.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:

@@ -470,8 +470,8 @@ spec:
                                   type: object
                                 polls:
                                   description: polls are those of the reconciles that
-                                    a long RequeueAfter started. If absent, there
-                                    were none.
+                                    a long, repeated RequeueAfter started. If absent,
+                                    there were none.
                                   properties:
                                     failed:
                                       description: failed is how many ended with an
@@ -852,8 +852,8 @@ spec:
                               type: object
                             polls:
                               description: polls are those of the reconciles that
-                                a long RequeueAfter started. If absent, there were
-                                none.
+                                a long, repeated RequeueAfter started. If absent,
+                                there were none.
                               properties:
                                 failed:
                                   description: failed is how many ended with an error

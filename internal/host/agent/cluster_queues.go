@@ -9,6 +9,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 	"github.com/sluice/sluice/internal/shares"
 )
 
@@ -116,7 +117,7 @@ func (s *sharedQueues) Measure(sum v1alpha1.BudgetSum) (usage shares.Usage) {
 		blocked := load.WaitingByBudget[budget.whole.ID]
 		if s.allowances[sum].Amount == 0 {
 			// Keys that another budget holds would stop here next.
-			blocked = load.Waiting[limiter.OverBudget]
+			blocked = load.Waiting[waits.Budget]
 		}
 
 		running, starts, waiting := load.Running, load.Starts, load.Due
@@ -126,7 +127,7 @@ func (s *sharedQueues) Measure(sum v1alpha1.BudgetSum) (usage shares.Usage) {
 			if sum.Resource == v1alpha1.ResourceReconciles {
 				// A trial of a higher limit is over before a share could follow it, so ask ahead.
 				most = min(most+most/4+1, own.Auto.Max)
-				blocked += load.Waiting[limiter.Concurrency]
+				blocked += load.Waiting[waits.Concurrency]
 			}
 		}
 		if sum.Resource == v1alpha1.ResourceAsyncCalls {

@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/limiter/slots"
+	"github.com/sluice/sluice/internal/limiter/waits"
 	"github.com/sluice/sluice/internal/shares"
 )
 
@@ -25,14 +26,14 @@ func sumOf(resource v1alpha1.BudgetResource) v1alpha1.BudgetSum {
 func TestAProcessAsksOnlyForWhatItCouldUse(t *testing.T) {
 	const reconciles, calls = v1alpha1.ResourceReconciles, v1alpha1.ResourceAsyncCalls
 	heldBy := func(budget string, load limiter.Load) limiter.Load {
-		load.Waiting[limiter.OverBudget] = load.Due + load.Parked
+		load.Waiting[waits.Budget] = load.Due + load.Parked
 		load.WaitingByBudget = map[string]int{budget: load.Due + load.Parked}
 		return load
 	}
 	auto := limiter.Limits{Capacity: slots.Capacity{MaxReconciles: 1}, Auto: limiter.Auto{Min: 1, Max: 20}}
 	fullAt := func(autoLimit int) limiter.Load {
 		load := limiter.Load{Running: autoLimit, Due: 50, AutoLimit: autoLimit}
-		load.Waiting[limiter.Concurrency] = load.Due
+		load.Waiting[waits.Concurrency] = load.Due
 		return load
 	}
 	for name, c := range map[string]struct {

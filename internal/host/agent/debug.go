@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/host/apimeter"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/limiter/recent"
+	"github.com/sluice/sluice/internal/limiter/waits"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -22,24 +23,24 @@ const DebugPath = "/debug/sluice"
 func (a *Agent) DebugPage() http.Handler { return debugPage{a} }
 
 // explanations say what a reason means.
-var explanations = [limiter.Reasons]string{
-	limiter.Startup:      "the controller waits for its caches or for the first list of policies",
-	limiter.Shutdown:     "the manager is stopping",
-	limiter.Paused:       "it is paused",
-	limiter.Concurrency:  "every reconcile slot is taken",
-	limiter.Adaptive:     "the limit was lowered after throttling",
-	limiter.RateLimit:    "the rate limit has no token left",
-	limiter.RetryRate:    "it failed, and the rate for retries has no token left",
-	limiter.OverBudget:   "a budget is used up",
-	limiter.Throttled:    "a service has asked its tenant to wait",
-	limiter.AsyncSlot:    "every async slot is taken",
-	limiter.InBackoff:    "it failed, and will be retried",
-	limiter.Busy:         "something was busy, and it will be retried quietly",
-	limiter.SpecChange:   "it failed, and only an edit of its spec ends the wait early",
-	limiter.Debounce:     "its events have not gone quiet",
-	limiter.MinInterval:  "its last start was too recent",
-	limiter.Scheduled:    "its reconciler asked for a later run",
-	limiter.OwnReconcile: "it runs again when the present run ends",
+var explanations = [waits.Reasons]string{
+	waits.Startup:      "the controller waits for its caches or for the first list of policies",
+	waits.Shutdown:     "the manager is stopping",
+	waits.Paused:       "it is paused",
+	waits.Concurrency:  "every reconcile slot is taken",
+	waits.Adaptive:     "the limit was lowered after throttling",
+	waits.RateLimit:    "the rate limit has no token left",
+	waits.RetryRate:    "it failed, and the rate for retries has no token left",
+	waits.Budget:       "a budget is used up",
+	waits.Throttled:    "a service has asked its tenant to wait",
+	waits.AsyncSlot:    "every async slot is taken",
+	waits.Backoff:      "it failed, and will be retried",
+	waits.Busy:         "something was busy, and it will be retried quietly",
+	waits.SpecChange:   "it failed, and only an edit of its spec ends the wait early",
+	waits.Debounce:     "its events have not gone quiet",
+	waits.MinInterval:  "its last start was too recent",
+	waits.Scheduled:    "its reconciler asked for a later run",
+	waits.OwnReconcile: "it runs again when the present run ends",
 }
 
 // debugPage answers "why is this object not being reconciled?" in plain text. Names are quoted, so
@@ -144,12 +145,12 @@ func (t *textPage) describeObject(m *member, object types.NamespacedName) {
 }
 
 func (t *textPage) describeWait(m *member, status *limiter.KeyStatus) {
-	reason := waitReasons[status.Reason]
+	reason := reportedReason(status.Reason)
 	t.line("  It waits (%s): %s.", reason, explanations[status.Reason])
 	if !status.Until.IsZero() {
 		t.line("  It is due in %s.", time.Until(status.Until).Round(time.Millisecond))
 	}
-	if status.Reason == limiter.OverBudget {
+	if status.Reason == waits.Budget {
 		t.line("  The budget is from %s.", describeSource(m.plan.budgetPolicy(status.Source)))
 	} else if status.Source != "" {
 		t.line("  The pause is from %s, which selects it.", describeSource(status.Source))

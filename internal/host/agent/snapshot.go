@@ -9,27 +9,13 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/limiter/waits"
 	"github.com/sluice/sluice/internal/policy"
 )
 
-var waitReasons = [limiter.Reasons]v1alpha1.WaitReason{
-	limiter.Startup:      v1alpha1.WaitStartup,
-	limiter.Shutdown:     v1alpha1.WaitShutdown,
-	limiter.Paused:       v1alpha1.WaitPaused,
-	limiter.Concurrency:  v1alpha1.WaitConcurrency,
-	limiter.Adaptive:     v1alpha1.WaitAdaptive,
-	limiter.RateLimit:    v1alpha1.WaitRateLimit,
-	limiter.RetryRate:    v1alpha1.WaitRetryRate,
-	limiter.OverBudget:   v1alpha1.WaitBudget,
-	limiter.Throttled:    v1alpha1.WaitThrottled,
-	limiter.AsyncSlot:    v1alpha1.WaitAsyncSlot,
-	limiter.InBackoff:    v1alpha1.WaitBackoff,
-	limiter.Busy:         v1alpha1.WaitBusy,
-	limiter.SpecChange:   v1alpha1.WaitSpecChange,
-	limiter.Debounce:     v1alpha1.WaitDebounce,
-	limiter.MinInterval:  v1alpha1.WaitMinInterval,
-	limiter.Scheduled:    v1alpha1.WaitScheduled,
-	limiter.OwnReconcile: v1alpha1.WaitOwnReconcile,
+// reportedReason relies on the scheduler's names being those of the API.
+func reportedReason(reason waits.Reason) v1alpha1.WaitReason {
+	return v1alpha1.WaitReason(reason.String())
 }
 
 // Snapshot returns the limits in force and the load. It shares no memory with the agent.
@@ -109,11 +95,11 @@ func (m *member) waiting(load *limiter.Load) []v1alpha1.WaitingKeys {
 	var waiting []v1alpha1.WaitingKeys
 	counts := load.Waiting
 	for _, count := range load.PausedBy {
-		counts[limiter.Paused] -= count
+		counts[waits.Paused] -= count
 	}
 	for reason, count := range counts {
-		if count > 0 && limiter.Reason(reason) != limiter.OverBudget {
-			waiting = append(waiting, v1alpha1.WaitingKeys{Reason: waitReasons[reason], Count: int32(count)})
+		if count > 0 && waits.Reason(reason) != waits.Budget {
+			waiting = append(waiting, v1alpha1.WaitingKeys{Reason: reportedReason(waits.Reason(reason)), Count: int32(count)})
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(load.PausedBy)) {

@@ -161,12 +161,14 @@ func (c *Controller[K]) NewQueue(name string, rateLimiter workqueue.TypedRateLim
 	queue := limiter.NewQueue(c.agent.Scheduler(), limiter.Config[K]{
 		Name:        fmt.Sprint(name, " ", c.spec.Identity.Kind),
 		RateLimiter: rateLimiter,
+		Readiness:   c.readiness,
 		NamespaceOf: namespaceOf[K],
 		FIFO:        c.FIFO(),
 		Workers:     c.spec.Workers,
 		Grow:        c.pool.Grow,
 		Classify:    failure.Classify,
 		Observer:    c.Join(name).Observer(),
+		Logger:      c.agent.Logger().WithValues("controller", name),
 
 		FreeParkedStarts: c.spec.FreeParkedStarts,
 	})

@@ -102,12 +102,6 @@ func (g *Group) budgets() []*budget {
 	for _, spec := range selection.Caps {
 		budgets = append(budgets, q.capBudget(spec))
 	}
-	for _, id := range selection.Budgets {
-		// A key may be selected a moment before its queue is given the budget.
-		if b := q.allocator.budgets.Get(id); b != nil {
-			budgets = append(budgets, b)
-		}
-	}
 	if g.Retry {
 		budgets = append(budgets, &q.retries)
 	}
@@ -142,7 +136,7 @@ func (g *Group) acquire(r Resource) {
 func (g *Group) RefundBudgetTokens() {
 	a := g.queue.allocator
 	for _, l := range slices.Concat(g.queue.waiters[Reconciles].limits, g.waiters[Reconciles].limits) {
-		if b := l.account.budget; l.tokens != nil && b.ID != "" && !b.Selective && b.capOf == nil {
+		if b := l.account.budget; l.tokens != nil && b.ID != "" && b.capOf == nil {
 			l.tokens.ReserveN(timeOf(a.Now), -1)
 			a.markOpened(l)
 		}

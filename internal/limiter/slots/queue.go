@@ -133,7 +133,7 @@ func (q *Queue) SetBudgets(specs []Budget) {
 func (q *Queue) openAccounts() {
 	accounts := []*account{q.own.open("")}
 	for _, b := range q.budgets {
-		if !b.PerTenant && !b.Selective {
+		if !b.PerTenant {
 			accounts = append(accounts, b.open(""))
 		}
 	}

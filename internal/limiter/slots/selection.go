@@ -5,8 +5,6 @@ package slots
 type Selection struct {
 	// Caps limit the keys, together with all others of their queue that are under the same cap.
 	Caps []Cap
-	// Budgets are the IDs of Selective budgets of the queue.
-	Budgets []string
 	// PausedBy, if not empty, pauses the keys, and names who did.
 	PausedBy string
 	// Resumed lets the keys start although the queue is paused.
