@@ -57,7 +57,7 @@ linters:
             - github.com/sluice/sluice/api
             - github.com/sluice/sluice/internal/policy
         host:
-          files: ["**/internal/host/**", "**/pkg/sluice/*.go", "!$test"]
+          files: ["**/internal/host/**", "**/pkg/sluice/*.go", "**/pkg/sluicequeue/*.go", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -70,6 +70,17 @@ linters:
             - github.com/sluice/sluice/internal/rbac
             - github.com/sluice/sluice/internal/reports
             - github.com/sluice/sluice/internal/shares
+        client-go-alone:
+          files:
+            - "**/pkg/sluicequeue/*.go"
+            - "**/internal/host/agent/*.go"
+            - "**/internal/host/apilimit/*.go"
+            - "**/internal/host/apimeter/*.go"
+            - "**/internal/host/metrics/*.go"
+            - "!$test"
+          list-mode: lax
+          deny:
+            - {pkg: sigs.k8s.io/controller-runtime, desc: importing it takes client-go's set-once hooks from a host of pkg/sluicequeue}
         sluicetest:
           files: ["**/pkg/sluicetest/*.go", "!$test"]
           list-mode: lax
