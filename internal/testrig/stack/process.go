@@ -70,10 +70,10 @@ func (s *Stack) Run(ctx context.Context, program Program) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{Name: program.Name, LogPath: kubeconfig + ".log", path: path}
-	if p.ProbeAddress, err = freeAddress(); err != nil {
+	if p.ProbeAddress, err = FreeAddress(); err != nil {
 		return nil, err
 	}
-	if p.MetricsAddress, err = freeAddress(); err != nil {
+	if p.MetricsAddress, err = FreeAddress(); err != nil {
 		return nil, err
 	}
 	p.args = append([]string{
@@ -233,7 +233,8 @@ func (p *Process) Metrics(ctx context.Context) (string, error) {
 // handedOut keeps a port from going to a second process before the first has bound it.
 var handedOut sync.Map
 
-func freeAddress() (string, error) {
+// FreeAddress returns an address on loopback that nothing listens on.
+func FreeAddress() (string, error) {
 	for {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")
 		if err != nil {

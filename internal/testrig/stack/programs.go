@@ -68,7 +68,7 @@ func (s *Stack) OperatorArgs(ctx context.Context) ([]string, error) {
 			args = append(args, strings.ReplaceAll(arg, "$(POD_NAMESPACE)", Namespace))
 		}
 	}
-	webhookAddress, err := freeAddress()
+	webhookAddress, err := FreeAddress()
 	if err != nil {
 		return nil, err
 	}

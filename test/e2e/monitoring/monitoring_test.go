@@ -14,13 +14,13 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/onsi/gomega/gexec"
 	"github.com/prometheus/client_golang/api"
 	prometheusv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/prometheus"
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/internal/testrig/stack"
 )
@@ -29,23 +29,12 @@ const scrapeConfig = `scrape_configs:
 - {job_name: buckets, scrape_interval: 500ms, static_configs: [{targets: [%q]}]}
 `
 
-// programs is the folder of prometheus and promtool.
-var programs string
-
 func TestMonitoring(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
 	SetDefaultEventuallyPollingInterval(100 * time.Millisecond)
 	RunSpecs(t, "Monitoring")
 }
-
-var _ = BeforeSuite(func() {
-	install := exec.Command(controlplane.Path("hack", "prometheus.sh"))
-	install.Stderr = GinkgoWriter
-	folder, err := install.Output()
-	Expect(err).NotTo(HaveOccurred())
-	programs = strings.TrimSpace(string(folder))
-})
 
 func read(elements ...string) []byte {
 	GinkgoHelper()
@@ -55,32 +44,27 @@ func read(elements ...string) []byte {
 }
 
 // startPrometheus scrapes one address until the specs end.
-func startPrometheus(target string) prometheusv1.API {
+func startPrometheus(ctx SpecContext, target string) prometheusv1.API {
 	GinkgoHelper()
-	dir := GinkgoT().TempDir()
-	config := filepath.Join(dir, "prometheus.yaml")
-	Expect(os.WriteFile(config, fmt.Appendf(nil, scrapeConfig, target), 0o600)).To(Succeed())
-	server, err := gexec.Start(exec.Command(filepath.Join(programs, "prometheus"),
-		"--config.file="+config, "--storage.tsdb.path="+dir, "--web.listen-address=127.0.0.1:0"), GinkgoWriter, GinkgoWriter)
+	server, err := prometheus.Start(ctx, fmt.Sprintf(scrapeConfig, target))
 	Expect(err).NotTo(HaveOccurred())
-	DeferCleanup(func() { server.Kill().Wait(time.Minute) })
-
-	listening := regexp.MustCompile(`"Listening on".* address=(127\.0\.0\.1:\d+)\s`)
-	Eventually(server.Err.Contents).Should(MatchRegexp(listening.String()))
-	client, err := api.NewClient(api.Config{Address: "http://" + string(listening.FindSubmatch(server.Err.Contents())[1])})
+	DeferCleanup(server.Stop)
+	client, err := api.NewClient(api.Config{Address: server.URL})
 	Expect(err).NotTo(HaveOccurred())
 	return prometheusv1.NewAPI(client)
 }
 
-var _ = It("fires each alert when it should, and only then", func() {
+var _ = It("fires each alert when it should, and only then", func(ctx SpecContext) {
+	programs, err := prometheus.Programs(ctx)
+	Expect(err).NotTo(HaveOccurred())
 	output, err := exec.Command(filepath.Join(programs, "promtool"), "test", "rules", "testdata/alerts_test.yaml").CombinedOutput()
 	Expect(err).NotTo(HaveOccurred(), "%s", output)
 })
 
 var _ = Describe("With Prometheus scraping the example under load", Ordered, ContinueOnFailure, func() {
 	var (
-		prometheus prometheusv1.API
-		example    *stack.Process
+		server  prometheusv1.API
+		example *stack.Process
 	)
 
 	BeforeAll(func(ctx SpecContext) {
@@ -94,7 +78,7 @@ var _ = Describe("With Prometheus scraping the example under load", Ordered, Con
 		Expect(cluster.Apply(ctx, string(read("test", "e2e", "monitoring", "testdata", "policy.yaml")))).To(ContainSubstring("created"))
 		example, err = cluster.StartExample(ctx, stack.Example{Name: "buckets", CloudURL: cloud.URL("buckets")})
 		Expect(err).NotTo(HaveOccurred())
-		prometheus = startPrometheus(example.MetricsAddress)
+		server = startPrometheus(ctx, example.MetricsAddress)
 
 		// One at a time, these keep the budget full for ten minutes.
 		bucket := "---\n{apiVersion: storage.example.com/v1, kind: Bucket, metadata: {generateName: b-}}\n"
@@ -105,7 +89,7 @@ var _ = Describe("With Prometheus scraping the example under load", Ordered, Con
 		GinkgoHelper()
 		By(query)
 		Eventually(func(g Gomega) {
-			result, _, err := prometheus.Query(ctx, query, time.Now())
+			result, _, err := server.Query(ctx, query, time.Now())
 			g.Expect(err).NotTo(HaveOccurred())
 			// This also rules out NaN.
 			g.Expect(result.(model.Vector)).To(ContainElement(HaveField("Value", BeNumerically(">=", 0))))

@@ -78,10 +78,13 @@ func (i Interval) Figures(controller string) Figures {
 		before = i.Before.queues[controller].complete()
 	}
 	rates := i.rates(&before, &after)
+	busy := firstKnown(rates[workSeconds]+rates[unfinishedSeconds], rates[reconcileSeconds])
+	// A queue counts its unfinished work only twice a second, so the mean can pass what is possible.
+	busy = min(busy, firstKnown(mostWorkers(&before, &after), busy))
 	f := Figures{
 		Workers:       figure(after[workers]),
 		Active:        figure(after[activeWorkers]),
-		Busy:          figure(firstKnown(rates[workSeconds]+rates[unfinishedSeconds], rates[reconcileSeconds])),
+		Busy:          figure(busy),
 		Ended:         figure(rates.ended()),
 		Errors:        figure(rates[reconcileErrors]),
 		Retries:       figure(rates[retries]),
@@ -112,11 +115,15 @@ func (i Interval) ShortestSpan() time.Duration {
 		}
 		before, after := &earlier.values, &q.values
 		worked := after[workSeconds] + after[unfinishedSeconds] - before[workSeconds] - before[unfinishedSeconds]
-		// Two controllers of one name share their series, so more can be active than there are workers.
-		seconds := worked / max(after[workers], after[activeWorkers], before[activeWorkers])
+		seconds := worked / mostWorkers(before, after)
 		shortest = max(shortest, ptr.Deref(figure(seconds), 0))
 	}
 	return time.Duration(shortest * float64(time.Second)).Round(time.Second)
+}
+
+// mostWorkers allows for two controllers of one name. They share their series, so more can be active than the series has workers.
+func mostWorkers(before, after *values) float64 {
+	return max(before[workers], after[workers], before[activeWorkers], after[activeWorkers])
 }
 
 // complete fills in the depth of a priority queue, which has no series until a key has come.
