@@ -18,3 +18,9 @@ spec:
       count: 300
       per: 1m
       burst: 20
+    # One team needs more. It keeps whichever of the limits above it does not replace.
+    exceptions:
+    - tenant: shop
+      maxConcurrentReconciles: 6
+      maxInFlightAsync: 30
+      rateLimit: {count: 900, per: 1m, burst: 60}

@@ -86,7 +86,8 @@ func (d *BudgetDecision) decide(strongestFirst []*Policy) {
 		}
 	}
 	if d.Winner != nil && !d.Unset {
-		d.Budget, d.Name = d.Winner.Spec.Budget, ""
+		d.Budget = d.Winner.Spec.Budget
+		d.Name = ""
 	}
 }
 
@@ -96,5 +97,32 @@ func BudgetLimits(budget *v1alpha1.Budget) v1alpha1.Limits {
 		MaxConcurrentReconciles: budget.MaxConcurrentReconciles,
 		MaxInFlightAsync:        budget.MaxInFlightAsync,
 		RateLimit:               budget.RateLimit,
+	}
+}
+
+// ExceptionsOf returns a budget's exceptions, if it has any.
+func ExceptionsOf(budget *v1alpha1.Budget) v1alpha1.BudgetExceptions {
+	return valueOr(budget.Exceptions, nil)
+}
+
+// ExceptionLimits returns what an exception itself sets, in the shape of Limits.
+func ExceptionLimits(exception *v1alpha1.BudgetException) v1alpha1.Limits {
+	l := v1alpha1.Limits{MaxConcurrentReconciles: exception.MaxConcurrentReconciles, MaxInFlightAsync: exception.MaxInFlightAsync}
+	if rate := exception.RateLimit; rate != nil {
+		l.RateLimit = &v1alpha1.Rate{Count: rate.Count, Burst: rate.Burst}
+		if per := v1alpha1.Duration(rate.Per); per != "" {
+			l.RateLimit.Per = &per
+		}
+	}
+	return l
+}
+
+// TenantLimits returns the sums of the tenant that has an exception: its own, and else the budget's.
+func TenantLimits(budget *v1alpha1.Budget, exception *v1alpha1.BudgetException) v1alpha1.Limits {
+	own := ExceptionLimits(exception)
+	return v1alpha1.Limits{
+		MaxConcurrentReconciles: cmp.Or(own.MaxConcurrentReconciles, budget.MaxConcurrentReconciles),
+		MaxInFlightAsync:        cmp.Or(own.MaxInFlightAsync, budget.MaxInFlightAsync),
+		RateLimit:               cmp.Or(own.RateLimit, budget.RateLimit),
 	}
 }

@@ -125,6 +125,24 @@ func (c *checker) budget(path *field.Path, budget *v1alpha1.Budget) {
 	oneOf(c, path.Child("scope"), budget.Scope, v1alpha1.ScopeProcess, v1alpha1.ScopeTenant, v1alpha1.ScopeCluster)
 	sums := BudgetLimits(budget)
 	c.limits(path, &sums)
+	if budget.Exceptions != nil {
+		c.require(budget.Scope == v1alpha1.ScopeTenant, path.Child("exceptions"), "", "exceptions are for tenants; add scope: Tenant, or remove them")
+		c.exceptions(path.Child("exceptions"), *budget.Exceptions)
+	}
+}
+
+func (c *checker) exceptions(path *field.Path, exceptions v1alpha1.BudgetExceptions) {
+	seen := map[string]bool{}
+	for i := range exceptions {
+		at := path.Index(i)
+		tenant := exceptions[i].Tenant
+		c.require(tenant != "" && !strings.Contains(tenant, Wildcard), at.Child("tenant"), tenant, "write one tenant's exact name, such as shop")
+		c.require(!seen[tenant], at.Child("tenant"), tenant, "this tenant has an exception already; merge the two")
+		seen[tenant] = true
+		own := ExceptionLimits(&exceptions[i])
+		c.require(own != v1alpha1.Limits{}, at, tenant, "set maxConcurrentReconciles, maxInFlightAsync or rateLimit, or remove the exception")
+		c.limits(at, &own)
+	}
 }
 
 func (c *checker) number(path *field.Path, value *int32, least, most int32) {

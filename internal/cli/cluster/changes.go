@@ -68,17 +68,24 @@ func Outcomes(r *policy.Resolution) []Outcome {
 	return all
 }
 
-// BudgetText spells a budget's limits.
+// BudgetText spells a budget's limits, and those of its exceptions.
 func BudgetText(budget *v1alpha1.Budget) string {
 	if budget == nil {
 		return ""
 	}
+	text := sumsText(policy.BudgetLimits(budget))
+	for _, exception := range policy.ExceptionsOf(budget) {
+		text += fmt.Sprintf("; %s for %s", sumsText(policy.ExceptionLimits(&exception)), output.ShellWord(exception.Tenant))
+	}
+	return text
+}
+
+func sumsText(sums v1alpha1.Limits) string {
 	units := map[v1alpha1.Setting]string{
 		v1alpha1.SettingMaxConcurrentReconciles: " reconciles",
 		v1alpha1.SettingMaxInFlightAsync:        " async",
 	}
 	var parts []string
-	sums := policy.BudgetLimits(budget)
 	for _, value := range policy.Values(&sums) {
 		parts = append(parts, value.Text+units[value.Setting])
 	}

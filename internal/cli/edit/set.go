@@ -116,12 +116,16 @@ func (o *setOptions) planLimits(s *plugin.Selection) (*plan, error) {
 }
 
 // planBudget starts from the budget that it replaces. A budget wins whole, so raising one of its
-// sums would otherwise lift the others.
+// sums would otherwise lift the others, and end its exceptions.
 func (o *setOptions) planBudget(s *plugin.Selection) (*plan, error) {
-	var replaced v1alpha1.ConcurrencyPolicySpec
+	var (
+		replaced   v1alpha1.ConcurrencyPolicySpec
+		exceptions *v1alpha1.BudgetExceptions
+	)
 	for _, d := range budgets(s, s.Policies) {
 		if d.Key == (policy.BudgetKey{Target: s.Target, Scope: o.scope}) {
 			replaced.Limits = policy.BudgetLimits(d.Budget)
+			exceptions = d.Budget.Exceptions
 		}
 	}
 	sums := overlay(replaced, o.limits, nil).Limits
@@ -129,6 +133,7 @@ func (o *setOptions) planBudget(s *plugin.Selection) (*plan, error) {
 	existing := overrideIn(s, cluster.BudgetSlot(o.scope))
 	spec := existing.Current(s.Now)
 	spec.Budget = cluster.BudgetOf(o.scope, &sums)
+	spec.Budget.Exceptions = exceptions
 	o.stamp(&spec, s.Now)
 
 	p := &plan{asked: []v1alpha1.Setting{v1alpha1.SettingBudget}}

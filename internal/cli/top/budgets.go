@@ -8,6 +8,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli/cluster"
 	"github.com/sluice/sluice/internal/cli/output"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 // budgetLoad is one budget's use, in one process or summed over the cluster.
@@ -20,6 +21,8 @@ type budgetLoad struct {
 	Async      cluster.Usage        `json:"async"`
 	RateLimit  string               `json:"rateLimit,omitempty"`
 	Waiting    int32                `json:"waiting"`
+	// Exceptions is how many tenants have other limits.
+	Exceptions int `json:"exceptions,omitempty"`
 }
 
 func budgetLoads(s *cluster.State, shown []*cluster.Controller) []budgetLoad {
@@ -39,6 +42,9 @@ func budgetLoads(s *cluster.State, shown []*cluster.Controller) []budgetLoad {
 				Reconciles: cluster.Usage{Limit: cluster.ValueOf(budget.Limits.MaxConcurrentReconciles)},
 				Async:      cluster.Usage{Limit: cluster.ValueOf(budget.Limits.MaxInFlightAsync)},
 				RateLimit:  cluster.TextOf(&budget.Limits.Limits, v1alpha1.SettingRateLimit),
+			}
+			if p := s.PolicyNamed(budget.Policy); p != nil && p.Spec.Budget != nil {
+				load.Exceptions = len(policy.ExceptionsOf(p.Spec.Budget))
 			}
 			if budget.Scope == v1alpha1.ScopeCluster && budget.Policy != "" {
 				load.addUp(s.Live)
@@ -77,8 +83,12 @@ func budgetTable(loads []budgetLoad) [][]string {
 		if load.Scope == v1alpha1.ScopeTenant {
 			show = perTenant
 		}
+		scope := string(load.Scope)
+		if load.Exceptions > 0 {
+			scope += " (" + output.Count(load.Exceptions, "exception", "exceptions") + ")"
+		}
 		rows = append(rows, []string{
-			cluster.SourceName(load.Policy), string(load.Scope), cmp.Or(load.Report, "all"),
+			cluster.SourceName(load.Policy), scope, cmp.Or(load.Report, "all"),
 			show(load.Reconciles), show(load.Async), cmp.Or(load.RateLimit, output.Absent), strconv.Itoa(int(load.Waiting)),
 		})
 	}

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"errors"
+	"maps"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -32,7 +33,8 @@ func (a *Agent) ShareBudget(name string, budget *v1alpha1.Budget) error {
 		shared = &codeBudget{budget: budget}
 		a.codeBudgets[key] = shared
 	}
-	if !equality.Semantic.DeepEqual(policy.BudgetLimits(shared.budget), policy.BudgetLimits(budget)) {
+	if !equality.Semantic.DeepEqual(policy.BudgetLimits(shared.budget), policy.BudgetLimits(budget)) ||
+		!maps.Equal(exceptionsOf(shared.budget), exceptionsOf(budget)) {
 		return errors.New("another controller of this manager has a different budget of this scope: " +
 			"they share one, so pass the same to each, or keep them apart with WithNamedBudget and two names")
 	}

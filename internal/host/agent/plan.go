@@ -60,6 +60,7 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 		p.budgets = append(p.budgets, decision)
 		p.limits.Budgets = append(p.limits.Budgets, slots.Budget{
 			ID: fmt.Sprintf("%q", decision.Key) + decision.Name, PerTenant: perTenant, Capacity: capacityOf(&sums),
+			Exceptions: exceptionsOf(decision.Budget),
 		})
 	}
 	return p
@@ -124,6 +125,19 @@ func capacityOf(resolved *v1alpha1.Limits) slots.Capacity {
 		MaxCalls:      int(ptr.Deref(resolved.MaxInFlightAsync, 0)),
 		Rate:          rateOf(resolved.RateLimit),
 	}
+}
+
+// exceptionsOf returns nil for a budget that has none.
+func exceptionsOf(budget *v1alpha1.Budget) map[string]slots.Capacity {
+	if budget.Exceptions == nil {
+		return nil
+	}
+	byTenant := map[string]slots.Capacity{}
+	for _, exception := range *budget.Exceptions {
+		sums := policy.TenantLimits(budget, &exception)
+		byTenant[exception.Tenant] = capacityOf(&sums)
+	}
+	return byTenant
 }
 
 func rateOf(rate *v1alpha1.Rate) slots.Rate {

@@ -1,6 +1,8 @@
 package slots
 
 import (
+	"maps"
+
 	"github.com/sluice/sluice/internal/limiter/clock"
 	"github.com/sluice/sluice/internal/limiter/collections"
 )
@@ -40,6 +42,8 @@ type Budget struct {
 	ID string
 	// PerTenant gives each tenant the whole capacity.
 	PerTenant bool
+	// Exceptions give some tenants of such a budget another capacity. They are never modified.
+	Exceptions map[string]Capacity
 	// Selective applies it only to the keys whose Selection names it.
 	Selective bool
 }
@@ -85,7 +89,11 @@ func (a *Allocator) joinBudget(spec Budget) *budget {
 		a.budgets.Put(spec.ID, b)
 	}
 	b.queues++
-	b.setCapacity(spec.Capacity)
+	if b.Capacity != spec.Capacity || !maps.Equal(b.Exceptions, spec.Exceptions) {
+		b.Capacity = spec.Capacity
+		b.Exceptions = spec.Exceptions
+		b.updateAccounts()
+	}
 	return b
 }
 
@@ -112,9 +120,13 @@ func (b *budget) updateAccounts() {
 // update brings the limits in line with the budget's capacity.
 func (c *account) update() {
 	b := c.budget
-	c.limits[Reconciles].setSlots(b.MaxReconciles)
-	c.limits[Reconciles].setRate(b.Rate, b.allocator.Now)
-	c.limits[Calls].setSlots(b.MaxCalls)
+	capacity, excepted := b.Exceptions[c.tenant]
+	if !excepted {
+		capacity = b.Capacity
+	}
+	c.limits[Reconciles].setSlots(capacity.MaxReconciles)
+	c.limits[Reconciles].setRate(capacity.Rate, b.allocator.Now)
+	c.limits[Calls].setSlots(capacity.MaxCalls)
 	if b.throttleOf != nil {
 		b.throttleOf.shortenThrottle(c)
 	}

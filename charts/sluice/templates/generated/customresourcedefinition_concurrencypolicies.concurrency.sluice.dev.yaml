@@ -367,6 +367,83 @@ spec:
                   budget is one sum over every controller that the target matches. Budgets with the same
                   target and scope compete by priority; all others apply together.
                 properties:
+                  exceptions:
+                    description: 'exceptions give at most 100 tenants other limits.
+                      They need scope: Tenant.'
+                    items:
+                      description: BudgetException replaces some of a budget's limits
+                        for one tenant. Those that it leaves out are the budget's.
+                      properties:
+                        maxConcurrentReconciles:
+                          description: maxConcurrentReconciles is the most reconciles
+                            that run at once, from 1 to 10000.
+                          format: int32
+                          type: integer
+                          x-kubernetes-validations:
+                          - message: write a number from 1 to 10000
+                            rule: self >= 1 && self <= 10000
+                        maxInFlightAsync:
+                          description: maxInFlightAsync is the most async calls that
+                            run at once, from 1 to 10000.
+                          format: int32
+                          type: integer
+                          x-kubernetes-validations:
+                          - message: write a number from 1 to 10000
+                            rule: self >= 1 && self <= 10000
+                        rateLimit:
+                          description: rateLimit bounds how often reconciles start.
+                          properties:
+                            burst:
+                              description: burst is how many may go at once after
+                                a lull, from 1 to 1000000. If absent, it is count.
+                              format: int32
+                              type: integer
+                              x-kubernetes-validations:
+                              - message: write a number from 1 to 1000000
+                                rule: self >= 1 && self <= 1000000
+                            count:
+                              description: count is how many are allowed in each period,
+                                from 1 to 1000000.
+                              format: int32
+                              type: integer
+                              x-kubernetes-validations:
+                              - message: write a number from 1 to 1000000
+                                rule: self >= 1 && self <= 1000000
+                            per:
+                              description: per is the period, such as 1m, and at most
+                                24h. If absent, it is 1s.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a period above zero and of at most
+                                  24h, such as 1s or 1m
+                                rule: self.matches(r'^(\d+(\.\d+)?([nuµm]?s|m|h))+$')
+                                  && duration(self) > duration('0s') && duration(self)
+                                  <= duration('24h')
+                          required:
+                          - count
+                          type: object
+                        tenant:
+                          description: 'tenant is the exact name of a tenant: a namespace,
+                            unless tenancy says otherwise.'
+                          maxLength: 253
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one tenant's exact name, such as shop
+                            rule: self != '' && !self.contains('*')
+                      required:
+                      - tenant
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set maxConcurrentReconciles, maxInFlightAsync or
+                          rateLimit, or remove the exception
+                        rule: has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync)
+                          || has(self.rateLimit)
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - tenant
+                    x-kubernetes-list-type: map
                   maxConcurrentReconciles:
                     description: maxConcurrentReconciles is the most reconciles that
                       run at once, from 1 to 10000.
@@ -452,6 +529,11 @@ spec:
                     or remove budget
                   rule: has(self.maxConcurrentReconciles) || has(self.maxInFlightAsync)
                     || has(self.rateLimit)
+                - fieldPath: .exceptions
+                  message: 'exceptions are for tenants; add scope: Tenant, or remove
+                    them'
+                  rule: '!has(self.exceptions) || (has(self.scope) && self.scope ==
+                    ''Tenant'')'
               debounce:
                 description: |-
                   debounce merges a burst of watch events for one object into one reconcile.
