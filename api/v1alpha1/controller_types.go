@@ -130,6 +130,12 @@ type UnsupportedSetting struct {
 	// +kubebuilder:validation:MaxLength=64
 	Setting Setting `json:"setting"`
 
+	// policy is the one policy whose value is ignored, so that it outranks no other. If absent, the
+	// setting does nothing here, whoever sets it.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	Policy string `json:"policy,omitempty"`
+
 	// message gives the cause and the fix.
 	// +required
 	// +kubebuilder:validation:MaxLength=256

@@ -26,9 +26,9 @@ func (r replica) usable(policies []*policy.Policy) []*policy.Policy {
 		switch applied := r.process.applied[p.UID]; {
 		case r.process.skips(p), UnsupportedTarget(r.controller, p) != nil:
 		case applied != nil && len(applied.UnknownSettings) > 0:
-			usable = append(usable, p.Without(applied.UnknownSettings))
+			usable = append(usable, WithoutRefused(r.controller.Unsupported, p.Without(applied.UnknownSettings)))
 		default:
-			usable = append(usable, p)
+			usable = append(usable, WithoutRefused(r.controller.Unsupported, p))
 		}
 	}
 	return usable
@@ -41,6 +41,9 @@ func (r replica) check(p *policy.Policy, expected *expectation, s *summary) outc
 	}
 	if refusal := UnsupportedTarget(r.controller, p); refusal != nil {
 		return r.refuses(refusal, s)
+	}
+	if refusals := Refusals(r.controller.Unsupported, p); len(refusals) > 0 {
+		return r.refuses(&refusals[0], s)
 	}
 	decisions := expected.decisions[p]
 	if len(decisions) == 0 {
@@ -165,9 +168,26 @@ func UnsupportedTarget(controller *v1alpha1.ControllerReport, p *policy.Policy) 
 	})
 }
 
+// Refusals returns those of a controller's unsupported settings that are for this policy alone.
+func Refusals(unsupported []v1alpha1.UnsupportedSetting, p *policy.Policy) []v1alpha1.UnsupportedSetting {
+	return slices.DeleteFunc(slices.Clone(unsupported), func(u v1alpha1.UnsupportedSetting) bool { return u.Policy != p.Name })
+}
+
+// WithoutRefused returns the policy less the settings of its Refusals, and itself if it has none.
+func WithoutRefused(unsupported []v1alpha1.UnsupportedSetting, p *policy.Policy) *policy.Policy {
+	var settings []string
+	for _, refusal := range Refusals(unsupported, p) {
+		settings = append(settings, string(refusal.Setting))
+	}
+	if len(settings) == 0 {
+		return p
+	}
+	return p.Without(settings)
+}
+
 func findUnsupported(controller *v1alpha1.ControllerReport, matches func(v1alpha1.Setting) bool) *v1alpha1.UnsupportedSetting {
 	for i, refusal := range controller.Unsupported {
-		if matches(refusal.Setting) {
+		if refusal.Policy == "" && matches(refusal.Setting) {
 			return &controller.Unsupported[i]
 		}
 	}

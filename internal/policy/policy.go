@@ -42,6 +42,9 @@ func (p *Policy) Without(unknown []string) *Policy {
 	isUnknown := func(name v1alpha1.Setting) bool { return slices.Contains(unknown, string(name)) }
 	rest := *p
 	rest.Spec.Limits, rest.Spec.Unset = v1alpha1.Limits{}, slices.DeleteFunc(slices.Clone(p.Spec.Unset), isUnknown)
+	if isUnknown(v1alpha1.SettingBudget) {
+		rest.Spec.Budget = nil
+	}
 	for i := range Settings {
 		if s := &Settings[i]; s.isSet(&p.Spec.Limits) && !isUnknown(s.Name) {
 			s.copy(&rest.Spec.Limits, &p.Spec.Limits)

@@ -1,6 +1,7 @@
 package sluice_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -8,6 +9,9 @@ import (
 	"github.com/go-logr/logr/funcr"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
@@ -200,5 +204,34 @@ func TestTheLoggersOfTheManagerAndItsControllersKeepTheirOwnSink(t *testing.T) {
 		c.GetLogger().Error(errors.New("failed"), "Hello")
 		o.Expect(o.logsWith("Hello")).To(ConsistOf(ContainSubstring(`"controller"="pod" "controllerGroup"="" "controllerKind"="Pod"`)))
 		o.start()
+	})
+}
+
+// storelessCache has informers without a store, as controller-runtime's fake cache does.
+type storelessCache struct{ cache.Cache }
+
+// storelessInformer is the informer of a storelessCache.
+type storelessInformer struct{ toolscache.SharedIndexInformer }
+
+func (storelessInformer) GetStore() toolscache.Store { return nil }
+
+func (c storelessCache) GetInformer(ctx context.Context, object client.Object, opts ...cache.InformerGetOption) (cache.Informer, error) {
+	informer, err := c.Cache.GetInformer(ctx, object, opts...)
+	shared, _ := informer.(toolscache.SharedIndexInformer)
+	return storelessInformer{shared}, err
+}
+
+func TestAControllerRunsOnInformersWithoutAStore(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		o.createPods("shop", "a", 1)
+		o.watchSlowly("pod", o.mapped(&corev1.Pod{}, sameKey))
+		o.start()
+		pass(time.Second)
+		o.Expect(o.reconciled()).To(ConsistOf("shop/a0"))
+	}, func(s *operatorSetup) {
+		s.manager.NewCache = func(config *rest.Config, options cache.Options) (cache.Cache, error) {
+			inner, err := cache.New(config, options)
+			return storelessCache{inner}, err
+		}
 	})
 }

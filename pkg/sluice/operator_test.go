@@ -229,3 +229,9 @@ func (o *operator) kinds() map[string]string {
 	}
 	return kinds
 }
+
+func (o *operator) forgetReconciled() {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.keys = nil
+}

@@ -274,3 +274,25 @@ func TestTheRetryOfADeletedObjectsLastReconcileIsPausedByItsLabels(t *testing.T)
 		o.Expect(tries).To(HaveLen(3))
 	})
 }
+
+func TestAnObjectThatWasDeletedBeforeAnyPolicyIsHeldByALaterPauseOfItsLabels(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		pods := append(o.createPods("shop", "a", 1), o.createPods("shop", "b", 1)...)
+		o.runPods(controller.Options{}, func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+			_, _ = o.Reconcile(ctx, request)
+			return reconcile.Result{RequeueAfter: 10 * time.Minute}, nil
+		})
+		pass(time.Second)
+		for _, pod := range pods {
+			o.objects.write(watch.Deleted, pod)
+		}
+		for range 2 {
+			pass(25 * time.Minute)
+			o.apply("freeze", pauseTeamA)
+			o.forgetReconciled()
+			pass(time.Hour)
+			o.Expect(o.reconciled()).To(ConsistOf("shop/b0"))
+			o.lift("freeze")
+		}
+	})
+}

@@ -16,7 +16,11 @@ type Note string
 func (d *Diagnosis) notes() []Note {
 	var notes []Note
 	for _, unsupported := range d.settings.Unsupported {
-		notes = append(notes, Note(fmt.Sprintf("%s has no effect here: %s", unsupported.Setting, unsupported.Message)))
+		setting := string(unsupported.Setting)
+		if unsupported.Policy != "" {
+			setting += " of cpolicy/" + unsupported.Policy
+		}
+		notes = append(notes, Note(fmt.Sprintf("%s has no effect here: %s", setting, unsupported.Message)))
 	}
 	for _, note := range []Note{d.PollingNote(d.settings.Limits.Polling), d.UnreachedNote()} {
 		if note != "" {

@@ -185,7 +185,10 @@ func takenBy(s *cluster.State, g *cluster.Controller, object *policy.Object, e *
 		case refusal != nil:
 			e.note("%s does nothing, because %s is unsupported: %s.", cluster.SourceName(p.Name), refusal.Setting, strings.TrimSuffix(refusal.Message, "."))
 		default:
-			taken = append(taken, p)
+			taken = append(taken, enforcement.WithoutRefused(g.Report.Unsupported, p))
+			for _, refusal := range enforcement.Refusals(g.Report.Unsupported, p) {
+				e.note("%s sets %s, which is unsupported: %s.", cluster.SourceName(p.Name), refusal.Setting, refusal.Message)
+			}
 			if len(entry.UnknownSettings) > 0 {
 				e.note("%s sets %s, which this process's version of Sluice ignores.", cluster.SourceName(p.Name), output.SomeOf(entry.UnknownSettings))
 			}

@@ -132,7 +132,8 @@ func (c *catalog) matching(controller *policy.Controller) []*group {
 func (c *catalog) planFor(m *member) *plan {
 	groups := c.matching(&m.identity)
 	last := m.plan
-	if last.kind == m.identity.Kind && slices.Equal(last.groups, groups) && slices.Equal(last.refused, m.controller.Unsupported(last.needs)) {
+	if last.kind == m.identity.Kind && slices.Equal(last.groups, groups) &&
+		slices.Equal(last.refused, m.controller.Unsupported(last.needs)) && m.stillRefusesTenancy() {
 		return last
 	}
 
@@ -142,12 +143,13 @@ func (c *catalog) planFor(m *member) *plan {
 			whole = append(whole, g.policies...)
 		}
 	}
-	next := planFor(&m.identity, whole)
+	next, ignored := planWithUsableTenancy(m, whole)
 	next.groups = groups
 	next.needs.Objects = slices.ContainsFunc(groups, (*group).hasObjects)
 	next.needs.Labels = slices.ContainsFunc(groups, func(g *group) bool { return g.byLabels })
 	next.needs.Settings = settingsOf(next)
 	next.drop(m.controller.Unsupported(next.needs))
+	next.unsupported = append(next.unsupported, ignored...)
 	next.needs.Selector = c.selectorFor(m, next)
 	if next.needs.Selector != nil {
 		next.limits.FairPriorities = true

@@ -36,7 +36,7 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 	perTenant := func(budget slots.Budget) bool { return budget.PerTenant }
 	if problem := p.problemWith(v1alpha1.SettingTenancy); problem != "" && slices.ContainsFunc(p.limits.Budgets, perTenant) {
 		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{
-			Setting: v1alpha1.SettingBudget, Message: "a budget of scope Tenant needs tenancy, and for that " + problem,
+			Setting: v1alpha1.SettingBudget, Message: budgetNeedsTenancy + problem,
 		})
 	}
 	if p.lacks(v1alpha1.SettingBudget) {
@@ -50,7 +50,7 @@ func (p *plan) lacks(setting v1alpha1.Setting) bool { return p.problemWith(setti
 
 func (p *plan) problemWith(setting v1alpha1.Setting) string {
 	for _, unsupported := range p.unsupported {
-		if unsupported.Setting == setting {
+		if unsupported.Setting == setting && unsupported.Policy == "" {
 			return unsupported.Message
 		}
 	}

@@ -76,6 +76,8 @@ type Controller[K comparable] struct {
 	objects atomic.Pointer[objectCache]
 	// objectsMatter is true once a setting has depended on what objects can tell.
 	objectsMatter atomic.Bool
+	// readsLabels is true while keys are inspected for the labels or the tenant of their objects.
+	readsLabels atomic.Bool
 
 	stopOrder  stopOrder
 	apiLimiter *apilimit.Limiter
@@ -87,7 +89,6 @@ type Controller[K comparable] struct {
 	preparing  sync.Mutex
 	prepared   agent.Needs
 	inspecting inspection
-	labels     labelWatch
 }
 
 // New prepares to govern a controller. Nothing happens until Join or NewQueue is called.
@@ -124,13 +125,11 @@ func (c *Controller[K]) Release() {
 // setKind sets the governed kind, and where its objects are if they are in a cache.
 func (c *Controller[K]) setKind(kind schema.GroupVersionKind, objects *Objects) {
 	if objects != nil {
-		c.objects.Store(&objectCache{
-			Objects:  *objects,
-			kind:     kind,
-			changing: c.objectsChanging,
-			stopped:  c.stopped,
-			gone:     goneObjects{queued: c.isQueued, reinspect: c.reinspectKey},
-		})
+		next := &objectCache{Objects: *objects, kind: kind, changing: c.objectsChanging}
+		next.gone.queued = c.isQueued
+		next.gone.reinspect = c.reinspectKey
+		next.handler = c.labelHandler(&next.gone)
+		c.objects.Swap(next).close()
 	}
 	c.kind.Store(&kind)
 }

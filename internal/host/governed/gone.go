@@ -51,12 +51,6 @@ func (g *goneObjects) noteCreated(key client.ObjectKey) {
 	delete(g.byKey, key)
 }
 
-func (g *goneObjects) clear() {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	g.byKey = nil
-}
-
 // lastState returns nil for an object that was never seen, and false until that is sure. The key
 // is then inspected again.
 func (g *goneObjects) lastState(key client.ObjectKey) (last client.Object, known bool) {

@@ -52,7 +52,7 @@ func (q *hostQueue[K]) ShutDown() {
 			q.controller.stopOrder.wait()
 			q.controller.pool.Stop()
 			q.Queue.ShutDownWithDrain()
-			q.controller.stopWatchingLabels()
+			q.controller.objects.Load().close()
 			q.controller.agent.Leave(q.controller)
 			q.controller.Release()
 		}()

@@ -1,7 +1,6 @@
 package governed
 
 import (
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
@@ -60,6 +59,6 @@ func (c *objectCache) keysNameObjects() bool {
 
 // isKnownEmpty reports whether there is no object that a key could have named.
 func (c *objectCache) isKnownEmpty() bool {
-	informer, ok := c.informer().(toolscache.SharedInformer)
-	return ok && len(informer.GetStore().ListKeys()) == 0
+	store := storeOf(c.informer())
+	return store != nil && len(store.ListKeys()) == 0
 }

@@ -17,8 +17,6 @@ type inspection struct {
 	// lastState is true if the object is read, even after its deletion. That goes on while objects
 	// cannot be read, so that it is noticed when they can.
 	lastState bool
-	// watchLabels is also true under a pause, which one by label may replace.
-	watchLabels bool
 	// keys is true if something depends on whether keys name objects.
 	keys bool
 }
@@ -49,7 +47,6 @@ func (c *Controller[K]) inspectionFor(needs agent.Needs) inspection {
 	if c.lookupProblem() == "" {
 		wanted.revision = needs.SpecChange
 		wanted.lastState = needs.Labels || readsObjects(wanted.tenancy)
-		wanted.watchLabels = wanted.lastState || needs.Paused
 	}
 	return wanted
 }
@@ -64,23 +61,28 @@ func readsObjects(tenancy v1alpha1.Tenancy) bool {
 
 // noteNeeds comes before any answer to the agent, so that the agent hears if that answer changes.
 func (c *Controller[K]) noteNeeds(needs agent.Needs) {
-	if dependsOnKeys(needs) || needs.Paused {
+	if dependsOnKeys(needs) {
 		c.objectsMatter.Store(true)
 	}
 }
 
 // inspectAllLocked needs the lock preparing.
 func (c *Controller[K]) inspectAllLocked() {
-	queue := c.queue.Load()
-	// The handler comes first, so that no change falls between the two.
-	c.watchLabelsLocked(c.inspecting.watchLabels && !queue.ShuttingDown())
-	queue.SetInspector(c.inspector(c.inspecting))
+	// This comes first, so that no change of labels falls between the two.
+	c.readsLabels.Store(c.inspecting.lastState)
+	c.queue.Load().SetInspector(c.inspector(c.inspecting))
 }
 
 // sourcesStarted is called when the workers start, and when a running controller gets its kind.
 func (c *Controller[K]) sourcesStarted() {
-	if objects := c.objects.Load(); objects != nil {
-		objects.sourcesStarted()
+	objects := c.objects.Load()
+	if objects == nil || c.queue.Load().ShuttingDown() {
+		return
+	}
+	objects.sourcesStarted()
+	if c.queue.Load().ShuttingDown() {
+		// The stop may have closed those of an earlier kind.
+		objects.close()
 	}
 }
 

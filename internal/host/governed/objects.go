@@ -51,8 +51,8 @@ type objectCache struct {
 	// changing is called under mu, before anyone can see a change of the informer, the state or
 	// keys. It must not block.
 	changing func()
-	// stopped is closed when the controller has stopped.
-	stopped <-chan struct{}
+	// handler is added to each informer that is found.
+	handler toolscache.ResourceEventHandler
 
 	// synced is what informer returns, kept so that a key costs no lock.
 	synced atomic.Pointer[cache.Informer]
@@ -64,10 +64,13 @@ type objectCache struct {
 	mu    sync.Mutex
 	state cacheState
 	found cache.Informer
+	// registration is that of handler on found. It is nil if that informer had stopped.
+	registration toolscache.ResourceEventHandlerRegistration
 	// visible is true if stock.HasInformer can see the informer that was found.
 	visible bool
 	// started is true once the controller has begun to start its sources.
 	started bool
+	closed  bool
 	// expectedUntil is when to stop expecting an informer. It is zero until the sources have started.
 	expectedUntil time.Time
 	polling       bool
@@ -92,11 +95,39 @@ func (c *objectCache) sourcesStarted() {
 	defer c.mu.Unlock()
 	c.started = true
 	c.expectedUntil = time.Now().Add(watchWait)
-	if c.found == nil && found != nil {
-		c.found = found
-		c.visible = stock.HasInformer(c.Cache, c.kind, c.Prototype)
+	if c.found == nil && !c.closed {
+		c.useLocked(found)
 	}
 	c.refreshLocked()
+}
+
+// close is for a controller that has stopped, or has another kind now. Its informer may live on.
+// c may be nil.
+func (c *objectCache) close() {
+	if c == nil {
+		return
+	}
+	c.mu.Lock()
+	c.closed = true
+	informer := c.found
+	registration := c.registration
+	c.mu.Unlock()
+	// An informer that is stopping waits for its handlers, which may need mu, under the lock that this takes.
+	if informer != nil && registration != nil && !informer.IsStopped() {
+		// This fails only for a handler that the informer does not have.
+		_ = informer.RemoveEventHandler(registration)
+	}
+}
+
+// useLocked takes an informer that has just been found, or nil.
+func (c *objectCache) useLocked(informer cache.Informer) {
+	if informer == nil {
+		return
+	}
+	c.found = informer
+	c.visible = stock.HasInformer(c.Cache, c.kind, c.Prototype)
+	// This fails only for an informer that has stopped, which the next refresh sees.
+	c.registration, _ = informer.AddEventHandlerWithResyncPeriod(c.handler, 0)
 }
 
 // informer returns the informer of the governed kind, or nil while there is none that has synced.
@@ -124,7 +155,7 @@ func (c *objectCache) isNotWatched() bool {
 }
 
 func (c *objectCache) refreshLocked() {
-	if !c.started {
+	if !c.started || c.closed {
 		return
 	}
 	replaced := c.found != nil && c.found.IsStopped()
@@ -132,8 +163,7 @@ func (c *objectCache) refreshLocked() {
 		c.found = nil
 	}
 	if c.found == nil && stock.HasInformer(c.Cache, c.kind, c.Prototype) {
-		c.found = c.getInformer()
-		c.visible = true
+		c.useLocked(c.getInformer())
 	}
 	if state := c.currentStateLocked(); state != c.state || (replaced && c.found != nil && !c.found.IsStopped()) {
 		c.changing()
@@ -164,14 +194,10 @@ func (c *objectCache) currentStateLocked() cacheState {
 func (c *objectCache) pollWhileSyncing() {
 	polling := true
 	for delay := minSyncPoll; polling; delay = min(2*delay, maxSyncPoll) {
-		select {
-		case <-c.stopped:
-			return
-		case <-time.After(delay):
-		}
+		time.Sleep(delay)
 		c.mu.Lock()
 		c.refreshLocked()
-		polling = c.state == syncing
+		polling = c.state == syncing && !c.closed
 		c.polling = polling
 		c.mu.Unlock()
 	}
@@ -188,28 +214,36 @@ func (c *objectCache) getInformer() cache.Informer {
 // get returns nil for an object that is gone, and false if objects cannot be read now. The result
 // shares the cache's memory.
 func (c *objectCache) get(key client.ObjectKey) (object client.Object, ok bool) {
-	switch informer := c.informer().(type) {
-	case nil:
+	informer := c.informer()
+	if informer == nil {
 		return nil, false
-	case toolscache.SharedInformer:
-		// The store is several times faster than Get, but a cache over chosen namespaces has no single one.
-		item, found, _ := informer.GetStore().GetByKey(toolscache.NamespacedNameAsObjectName(key).String())
+	}
+	// The store is several times faster than Get.
+	if store := storeOf(informer); store != nil {
+		item, found, _ := store.GetByKey(toolscache.NamespacedNameAsObjectName(key).String())
 		if !found && key.Namespace != "" {
 			// As for a client, a namespace means nothing to a cluster-scoped kind, and only such a kind has this key.
-			item, _, _ = informer.GetStore().GetByKey(key.Name)
+			item, _, _ = store.GetByKey(key.Name)
 		}
 		object, _ = item.(client.Object)
 		return object, true
-	default:
-		if c.wasRemoved() {
-			return nil, false
-		}
-		object, _ = c.Prototype.DeepCopyObject().(client.Object)
-		if c.Cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil {
-			return nil, true
-		}
-		return object, true
 	}
+	if c.wasRemoved() {
+		return nil, false
+	}
+	object, _ = c.Prototype.DeepCopyObject().(client.Object)
+	if c.Cache.Get(context.Background(), key, object, client.UnsafeDisableDeepCopy) != nil {
+		return nil, true
+	}
+	return object, true
+}
+
+// storeOf returns nil for a cache over chosen namespaces, which has no single store, and for a fake.
+func storeOf(informer cache.Informer) toolscache.Store {
+	if shared, ok := informer.(toolscache.SharedInformer); ok {
+		return shared.GetStore()
+	}
+	return nil
 }
 
 // wasRemoved reports whether the informer has left the cache, though it has not stopped yet. The

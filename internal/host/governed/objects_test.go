@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -35,8 +36,9 @@ func (r *rig) openPods(from cache.Cache, watched bool) (*objectCache, *atomic.In
 		Objects:  Objects{Cache: from, Prototype: &corev1.Pod{}, Watched: watched},
 		kind:     podKind,
 		changing: func() { changes.Add(1) },
-		stopped:  r.ctx.Done(),
+		handler:  toolscache.ResourceEventHandlerFuncs{},
 	}
+	context.AfterFunc(r.ctx, c.close)
 	began := time.Now()
 	c.sourcesStarted()
 	r.Expect(time.Since(began)).To(BeZero())
@@ -171,7 +173,7 @@ func TestTheNamespaceInAKeyMeansNothingToAClusterScopedKind(t *testing.T) {
 	inEachCache(t, func(r *rig) {
 		close(r.listed)
 		r.watch(&corev1.Node{})
-		c := &objectCache{Objects: Objects{Cache: r.GetCache(), Prototype: &corev1.Node{}}, kind: nodeKind, changing: func() {}}
+		c := &objectCache{Objects: Objects{Cache: r.GetCache(), Prototype: &corev1.Node{}}, kind: nodeKind, changing: func() {}, handler: toolscache.ResourceEventHandlerFuncs{}}
 		c.sourcesStarted()
 		r.expectObject(c, client.ObjectKey{Name: "big"}, "big")
 		r.expectObject(c, client.ObjectKey{Namespace: "shop", Name: "big"}, "big")

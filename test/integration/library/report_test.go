@@ -29,6 +29,7 @@ var _ = Describe("The report", func() {
 		withoutAges := func(c v1alpha1.ControllerReport) v1alpha1.ControllerReport {
 			c.Load.LongestWaiting, c.Load.LongestRunning = v1alpha1.KeyAge{}, v1alpha1.KeyAge{}
 			c.Load.Hung, c.Load.HungAfterMilliseconds = 0, 0
+			c.Load.Namespaces = nil
 			return c
 		}
 		Eventually(ctx, h.reports).Should(HaveExactElements(HaveField("Spec.Controllers", HaveExactElements(WithTransform(withoutAges, BeComparableTo(v1alpha1.ControllerReport{

@@ -1133,6 +1133,12 @@ spec:
                             description: message gives the cause and the fix.
                             maxLength: 256
                             type: string
+                          policy:
+                            description: |-
+                              policy is the one policy whose value is ignored, so that it outranks no other. If absent, the
+                              setting does nothing here, whoever sets it.
+                            maxLength: 253
+                            type: string
                           setting:
                             description: setting is its path under a policy's spec.
                             maxLength: 64
