@@ -25,19 +25,19 @@ help: ## List these targets.
 
 ##@ Try
 
-# The demo and several suites build the two operators themselves. On a cold cache, that would come out
+# The demo and several suites build the operators themselves. On a cold cache, that would come out
 # of the demo's time, and the suites would all do the same work at once.
 .PHONY: warm-cache
 warm-cache:
 	@echo "Building; the first time takes a few minutes"
-	@$(LIKE_IMAGE) go build ./cmd/... ./examples/buckets/cmd
+	@$(LIKE_IMAGE) go build ./cmd/... ./examples/buckets/cmd ./internal/testrig/stockoperator
 
 .PHONY: bin/demo
 bin/demo: warm-cache
 	@$(LIKE_IMAGE) go build -o $@ ./hack/demo
 
 .PHONY: demo
-demo: bin/demo ## Watch policies resize a running operator, on a local control plane. Takes under two minutes.
+demo: bin/demo ## Diagnose one operator and resize another, on a local control plane. Takes about two minutes.
 	@$(WITH_CONTROL_PLANE) exec bin/demo
 
 .PHONY: playground
@@ -58,7 +58,7 @@ TEST_FLAGS := -vet=off -p 4 -timeout 40m
 # make test-all empties this, and so runs the specs that are marked suite.Long too.
 SHORT := -short
 # These take minutes, so they start first and the others run beside them.
-SLOW_SUITES := $(addprefix $(ROOT)/,test/e2e/stack test/integration/library hack/demo test/e2e/advice test/e2e/faults $(TEST_PROVIDER) test/e2e/upgrade)
+SLOW_SUITES := $(addprefix $(ROOT)/,test/e2e/stack test/integration/library hack/demo test/e2e/advice test/e2e/faults $(TEST_PROVIDER) test/e2e/upgrade test/e2e/inspect)
 # go test would also compile the packages without tests, and the programs' many dependencies with them.
 HAS_TESTS := '{{if or .TestGoFiles .XTestGoFiles}}{{.ImportPath}}{{end}}'
 
@@ -76,6 +76,7 @@ NEWEST_BUILD := $(LIKE_IMAGE)
 test-newest: bin/terraform ## Run the libraries' tests on the newest supported controller-runtime, Upjet and crossplane-runtime.
 	$(WITH_CONTROL_PLANE) newest=$$(hack/newest.sh $(TEST_PROVIDER)); $(NEWEST_BUILD) go -C $(TEST_PROVIDER) test \
 		-mod=mod -modfile="$$newest" -overlay=testdata/newest/overlay.json $(SHORT) $(TEST_FLAGS) $(LIBRARIES)
+	$(WITH_CONTROL_PLANE) newest=$$(hack/newest.sh); $(LIKE_IMAGE) go test $(SHORT) $(TEST_FLAGS) ./test/e2e/inspect -newest="$$newest"
 
 .PHONY: test-image
 test-image: warm-cache bin/test.work ## Build the image with buildah, and run it. With ARGS=-pull, build on the real Go image.

@@ -75,6 +75,7 @@ func TestTheDemoShowsItsScenesAndEndsByItself(t *testing.T) {
 
 	output := string(session.Out.Contents())
 	g.Expect(output).NotTo(ContainSubstring("\x1b"))
+	g.Expect(output).To(MatchRegexp(`(?s)\nbackup .* workers\n.*set --max-concurrent-reconciles=[2-4]\.`))
 	g.Expect(output).To(MatchRegexp(`reconciles +[01], limit 1 .* waiting +[1-9]`))
 	peaks := numbers(output, `a peak of (\d+) .* under a limit of (\d+)`)
 	g.Expect(peaks).To(HaveLen(len(steps)))

@@ -38,7 +38,7 @@ func main() {
 }
 
 func run(ctx context.Context, out *screen, playground bool, picture string) (err error) {
-	out.heading("Starting etcd, kube-apiserver, the Sluice operator and the example operator")
+	out.heading("Starting etcd, kube-apiserver, the Sluice operator and two example operators")
 	s, err := startStage(ctx, out)
 	if err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,14 +20,14 @@ const (
 const playgroundHelp = `In another terminal, run these, and then follow docs/tutorial.md:
 
   export KUBECONFIG=%s PATH=%s:"$PATH"
-  kubectl sluice top
+  kubectl sluice inspect deploy/backup-operator -n backups
 
 The example's debug page is at http://%s/debug/sluice.
 %d buckets are edited in turn, one every %v. Ctrl-C stops everything.`
 
 // playground keeps the example busy until the context ends.
 func (s *stage) playground(ctx context.Context) error {
-	plugin, err := s.stack.Build(ctx, "./cmd/kubectl-sluice")
+	path, err := s.pluginPath(ctx)
 	if err != nil {
 		return err
 	}
@@ -36,7 +35,6 @@ func (s *stage) playground(ctx context.Context) error {
 	if err := s.createBuckets(ctx, playgroundBuckets); err != nil {
 		return err
 	}
-	path := s.stack.Env.BinaryAssetsDirectory + ":" + filepath.Dir(plugin)
 	s.out.heading("The playground is ready")
 	s.out.say(playgroundHelp, shellQuote(s.stack.Kubeconfig), shellQuote(path),
 		s.example.MetricsAddress, playgroundBuckets, editInterval)

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
+	"github.com/sluice/sluice/internal/testrig/kubelet"
 	"github.com/sluice/sluice/internal/testrig/simcloud"
 	"github.com/sluice/sluice/internal/testrig/stack"
 )
@@ -34,6 +35,11 @@ type stage struct {
 	cloud   *simcloud.Cloud
 	example *stack.Process
 
+	// stock is an operator that has no Sluice. The kubelet forwards the port of its metrics.
+	stock        *stack.Process
+	stockStarted time.Time
+	kubelet      *kubelet.Kubelet
+
 	mu     sync.Mutex
 	wanted map[string]int64 // each bucket's latest generation
 	// capacity is how many reads the cloud serves at once, or 0 for any number.
@@ -49,7 +55,10 @@ func startStage(ctx context.Context, out *screen) (*stage, error) {
 	s := &stage{out: out, stack: running, cloud: simcloud.Start(), wanted: map[string]int64{}}
 	s.cloud.SetLatency(simcloud.Sync, slowRead)
 	s.cloud.SetLatency(simcloud.Async, slowWrite)
-	if _, err = running.StartOperator(ctx); err == nil {
+	if err = s.startStock(ctx); err == nil {
+		_, err = running.StartOperator(ctx)
+	}
+	if err == nil {
 		s.example, err = running.StartExample(ctx, stack.Example{
 			Name: "the example", CloudURL: s.cloud.URL("buckets"), Args: []string{"--debug-page", "--poll-interval=1h"},
 		})
@@ -57,13 +66,15 @@ func startStage(ctx context.Context, out *screen) (*stage, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.stop())
 	}
-	out.say("Only the cloud is simulated. Each reconcile reads from it (%v), and an async call makes a bucket (%v).", slowRead, slowWrite)
-	out.say("The bars show what the cloud counts, beside the limits that the example reports.")
+	out.say("Only the kubelet and the cloud that the example calls are simulated.")
 	return s, nil
 }
 
 func (s *stage) stop() error {
 	defer s.cloud.Close()
+	if s.kubelet != nil {
+		defer s.kubelet.Close()
+	}
 	return s.stack.Stop()
 }
 

@@ -39,8 +39,11 @@ var steps = []step{
 	{"Raise it to finish", 4, 60, 0, simcloud.Async},
 }
 
-// tour plays the demo, and returns the readings of its first scene and its last.
+// tour plays the demo, and returns the readings of the two scenes that the picture shows.
 func (s *stage) tour(ctx context.Context) (resizing, tuning []sample, err error) {
+	if err := s.inspect(ctx); err != nil {
+		return nil, nil, err
+	}
 	if resizing, err = s.record(ctx, s.resize); err != nil {
 		return nil, nil, err
 	}

@@ -29,17 +29,14 @@ type process struct {
 	names   []string
 	figures map[string]*reading.Figures
 	api     reading.APIUse
-	// qps is what the pod's arguments allow the API client, or else lowestQPS.
+	// qps is what the pod's arguments allow an API client, or zero if that is unknown.
 	qps float64
 	// busy is the sum of the busy workers.
 	busy float64
 }
 
 func newProcess(read source.Process) *process {
-	p := &process{Process: read, names: read.After.Controllers(), figures: map[string]*reading.Figures{}, api: read.API(), qps: lowestQPS}
-	if qps, given := podspec.APIQPS(read.Pod); given {
-		p.qps = qps
-	}
+	p := &process{Process: read, names: read.After.Controllers(), figures: map[string]*reading.Figures{}, api: read.API(), qps: podspec.APIQPS(read.Pod)}
 	for _, name := range p.names {
 		figures := read.Figures(name)
 		p.figures[name] = &figures
@@ -56,6 +53,10 @@ func (p *process) diagnose(f *reading.Figures) (d *diagnosis.Diagnosis, throttli
 		return diagnosis.Of(&evidence)
 	}
 	rate := diagnosis.Rate(ptr.Deref(p.api.Rate, 0))
+	if p.qps > 0 {
+		// A process may have many clients, each with that QPS.
+		rate = min(rate, diagnosis.Rate(p.qps))
+	}
 	switch {
 	case f.API != nil:
 		return with(&diagnosis.APIUse{Rate: diagnosis.Rate(ptr.Deref(f.API.Rate, 0)), Waiting: *f.API.Waiting}), true
@@ -66,7 +67,7 @@ func (p *process) diagnose(f *reading.Figures) (d *diagnosis.Diagnosis, throttli
 		if least.Cause == most.Cause {
 			return least, true
 		}
-	case p.api.Rate != nil && *p.api.Rate < fullShare*p.qps:
+	case p.api.Rate != nil && *p.api.Rate < fullShare*cmp.Or(p.qps, lowestQPS):
 		return with(&diagnosis.APIUse{Rate: rate}), true
 	}
 	return with(nil), false

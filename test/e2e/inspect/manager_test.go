@@ -53,6 +53,7 @@ var _ = It("finds the flooded controller of a real kube-controller-manager, behi
 	// As kubeadm runs it, only its probe gives its port away.
 	pod := podNamed("kube-controller-manager")
 	pod.Spec.HostNetwork = true
+	pod.Spec.Containers[0].Args = []string{"--kube-api-qps=5"}
 	pod.Spec.Containers[0].LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt(10257)}}}
 	Expect(node.RunPod(ctx, pod, kubelet.Ports{10257: address})).To(Succeed())
 
@@ -65,6 +66,7 @@ var _ = It("finds the flooded controller of a real kube-controller-manager, behi
 		g.Expect(rows[0].BusyWorkers).To(HaveValue(BeNumerically("~", 5, 0.5)))
 		g.Expect(rows[0].LimitedBy).To(HavePrefix("API client's QPS"))
 	}).Should(Succeed())
+	Expect(rows[0].Fix).To(MatchRegexp(`to (1\d|20);`), "two to four times the QPS of one client")
 	Expect(rows[0].Workers).To(BeNil())
 	Expect(rows[0].ErrorsPerSecond).To(BeNil())
 

@@ -51,14 +51,15 @@ func (f Flag) Words() []string {
 	return strings.FieldsFunc(strings.ToLower(f.Name), func(r rune) bool { return r == '-' || r == '_' || r == '.' })
 }
 
-// APIQPS returns the QPS that a flag gives the operator's Kubernetes client, or false if none does.
-func APIQPS(pod *corev1.Pod) (float64, bool) {
+// APIQPS returns the QPS that a flag gives the operator's Kubernetes client, or zero if none does.
+func APIQPS(pod *corev1.Pod) float64 {
 	for _, flag := range Flags(pod) {
 		switch strings.Join(flag.Words(), "-") {
 		case "kube-api-qps", "kube-client-qps", "client-qps":
-			qps, err := strconv.ParseFloat(flag.Value, 64)
-			return qps, err == nil && qps > 0
+			if qps, err := strconv.ParseFloat(flag.Value, 64); err == nil && qps > 0 {
+				return qps
+			}
 		}
 	}
-	return 0, false
+	return 0
 }

@@ -33,9 +33,6 @@ func TestTheLikeliestMetricsPortComesFirst(t *testing.T) {
 
 func TestOnlyAPositiveFlagGivesTheQPS(t *testing.T) {
 	g := NewWithT(t)
-	qps, given := podspec.APIQPS(podOf(t, `spec: {containers: [{args: [--aws-qps=3, --kube-api-qps, "50"]}]}`))
-	g.Expect(given).To(BeTrue())
-	g.Expect(qps).To(Equal(50.0))
-	_, given = podspec.APIQPS(podOf(t, `spec: {containers: [{args: [--kube-api-qps=0]}]}`))
-	g.Expect(given).To(BeFalse())
+	g.Expect(podspec.APIQPS(podOf(t, `spec: {containers: [{args: [--aws-qps=3, --kube-api-qps, "50"]}]}`))).To(Equal(50.0))
+	g.Expect(podspec.APIQPS(podOf(t, `spec: {containers: [{args: [--kube-api-qps=-1]}]}`))).To(BeZero())
 }
