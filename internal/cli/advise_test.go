@@ -158,7 +158,7 @@ var _ = It("top, explain and advise name the policy that holds selected objects,
 	Expect(succeeds(ctx, "top").out).To(MatchRegexp(
 		` 5969 .* maxConcurrentReconciles \(code\), 5000 objects paused \(cpolicy/freeze\), 1 object limited \(cpolicy/slow\)\n`))
 	Expect(succeeds(ctx, "explain buckets").out).To(ContainSubstring("1 Budget (cpolicy/slow), 5000 Paused (cpolicy/freeze)"))
-	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("--max-concurrent-reconciles=32"))
+	Expect(succeeds(ctx, "advise").out).To(ContainSubstring("--max-concurrent-reconciles=16"))
 
 	aws.Spec.Controllers[0].Load.Waiting = held
 	report(ctx, aws)

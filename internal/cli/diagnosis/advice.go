@@ -60,6 +60,7 @@ func (d *Diagnosis) adviseOnCause() *Advice {
 		d.adviseOnPause,
 		d.adviseOnTenantBudget,
 		d.adviseToWait,
+		d.adviseOnFailuresAfterResize,
 		d.adviseToUndo,
 		d.adviseOnThrottling,
 		d.adviseOnOverload,

@@ -97,7 +97,7 @@ func (d *Diagnosis) cause() Cause {
 		return Waiting
 	case d.mostlyHang(&d.pool):
 		return Hanging
-	case d.pool.ended.mostlyFailed() && !d.failuresFollowObjects(), d.retriesCrowdOut():
+	case d.failsAlike(), d.retriesCrowdOut():
 		return Failing
 	case d.mostlyNotReady():
 		return NotReady

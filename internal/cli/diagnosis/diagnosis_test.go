@@ -89,7 +89,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "a rise that paid", limits: limit + "8", load: full(8, reconciles(15, 0, 530)) + before(30, 1, reconciles(1.9, 0, 520)),
-		cause: diagnosis.Workers, says: "from 1 to 8. That helped: successful reconciles went from 1.9/s to 15/s", change: "maxConcurrentReconciles=32", verdict: diagnosis.Better,
+		cause: diagnosis.Workers, says: "from 1 to 8. That helped: successful reconciles went from 1.9/s to 15/s", change: "maxConcurrentReconciles=16", verdict: diagnosis.Better,
 	},
 	{
 		name: "a rise that is too new to judge", limits: limit + "8", load: full(8, reconciles(15, 0, 530)) + before(5, 1, reconciles(1.9, 0, 520)),
@@ -133,7 +133,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "short waits in the client", limits: limit + "32", load: full(32, reconciles(60, 0, 530)+requests(60, 1, true)),
-		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=50",
+		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=48",
 	},
 	{
 		name: "an API rate that only just binds", limits: limit + "32, apiRateLimit: {count: 35}", load: full(32, reconciles(35, 0, 900)+requests(35, 1, true)),
@@ -165,12 +165,12 @@ var testCases = []testCase{
 	},
 	{
 		name: "a service that has recovered", limits: limit + "16", load: full(16, reconciles(8, 0, 2000)) + before(70, 128, reconciles(0, 12, 10000)),
-		cause: diagnosis.Workers, says: "With 128 at once, most failed", verdict: diagnosis.Better,
+		cause: diagnosis.Workers, says: "With a limit of 128, most failed", verdict: diagnosis.Better,
 	},
 	{name: "failures with few workers", limits: limit + "2", load: full(2, reconciles(0, 2, 1000)), cause: diagnosis.Failing, says: "operator's log"},
 	{
 		name: "a fifth always fails", limits: limit + "8", load: full(8, reconciles(12, 3, 530)),
-		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=32",
+		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=16",
 	},
 	{name: "two errors in a quiet controller", limits: limit + "1", load: "recent: {reconciles: {failed: 2, spanMilliseconds: 30000}}", cause: diagnosis.None},
 	{
@@ -192,7 +192,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "one hung reconcile of many", limits: limit + "8", load: full(8, reconciles(14, 0, 500)) + hung(1, 95),
-		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=32",
+		cause: diagnosis.Workers, says: "should help", change: "maxConcurrentReconciles=16",
 	},
 	{
 		name: "slow reconciles, of which none has ended", limits: limit + "4", load: full(4, "") + "longestRunning: {key: a, ageMilliseconds: 20000}",
@@ -200,7 +200,7 @@ var testCases = []testCase{
 	},
 	{
 		name: "full async slots", limits: "maxInFlightAsync: 20", load: "asyncInFlight: 20, " + waiting(500, v1alpha1.WaitAsyncSlot) + "recent: {" + ended("async", 4, 0, 5000) + "}",
-		cause: diagnosis.Workers, says: "memory", change: "maxInFlightAsync=80",
+		cause: diagnosis.Workers, says: "memory", change: "maxInFlightAsync=40",
 	},
 	{
 		name: "overdue async calls", limits: "maxInFlightAsync: 20", load: "asyncInFlight: 20, asyncOverdue: 15, " + waiting(500, v1alpha1.WaitAsyncSlot),

@@ -61,8 +61,11 @@ func (d *Diagnosis) effect() *Effect {
 		return &Effect{verdict, what + " Keys no longer queue for their turn." + d.doubt()}
 	}
 	claim := verdictTexts[verdict] + ":"
-	if verdict == Better && d.doubt() != "" {
+	switch {
+	case verdict == Better && d.doubt() != "":
 		claim = "Since then,"
+	case verdict == Same && d.onlyReordered():
+		claim = "That changes who goes first, and not the rate:"
 	}
 	then, now := d.usefulRates()
 	text := fmt.Sprintf("%s %s successful %s went from %s/s to %s/s", what, claim, d.pool.work, then, now)
@@ -79,8 +82,8 @@ func (d *Diagnosis) effect() *Effect {
 // doubt withholds the credit where the trouble was of a kind that may end by itself, and has ended.
 func (d *Diagnosis) doubt() string {
 	before := d.pool.before
-	hangsEnded := before.hung > before.running/2 && d.pool.hung == 0
-	failuresEnded := before.ended.mostlyFailed() && !d.pool.ended.mostlyFailed() && d.pool.ended.Errors < before.ended.Errors/10
+	hangsEnded := before.hung > before.running/2 && d.pool.hung < before.hung
+	failuresEnded := before.ended.mostlyFailed() && before.ended.TimedOut == 0 && d.pool.ended.Errors < before.ended.Errors/10
 	if hangsEnded || failuresEnded {
 		return " The trouble may also have ended by itself."
 	}
@@ -127,6 +130,9 @@ func (d *Diagnosis) usefulRates() (then, now Rate) {
 // settled is false until the figures cover enough of the time under the present limits.
 func (d *Diagnosis) settled() bool {
 	measured := max(d.pool.ended.Span, d.reconciles.longest.Age)
+	if d.pool.ended.Rate == 0 {
+		measured = max(measured, d.evidence.LongestWaiting.Age)
+	}
 	if d.evidence.Before != nil {
 		measured = d.evidence.Before.Age
 	}

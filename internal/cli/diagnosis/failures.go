@@ -45,6 +45,17 @@ func (d *Diagnosis) failuresFollowObjects() bool {
 	return firstShare >= 0.2 && retries.done()/retries.Rate <= firstShare/4
 }
 
+// retriesSucceed is true if a failure is only the first step of healthy work.
+func (d *Diagnosis) retriesSucceed() bool {
+	retries := ptr.Deref(d.evidence.Retries, Ended{})
+	return !d.pool.isAsync() && retries.count(retries.done()) >= fewestSamples && retries.done() > 4*retries.Errors
+}
+
+// failsAlike is true if most work fails, whichever object it is for, as in an outage or an overload.
+func (d *Diagnosis) failsAlike() bool {
+	return d.pool.ended.mostlyFailed() && !d.failuresFollowObjects() && !d.retriesSucceed()
+}
+
 // retriesCrowdOut is true if keys wait while retries that fail take most of what the limit allows.
 func (d *Diagnosis) retriesCrowdOut() bool {
 	retries, all := d.evidence.Retries, d.reconciles.ended
@@ -68,7 +79,7 @@ func (d *Diagnosis) failuresFollowSurge() bool {
 
 func (d *Diagnosis) adviseOnOverload() *Advice {
 	p := &d.pool
-	if d.Cause != Failing || !d.full || !p.ended.mostlyFailed() || d.failuresFollowObjects() || !d.failuresFollowSurge() || d.tunesItself() {
+	if d.Cause != Failing || !d.full || !d.failsAlike() || !d.failuresFollowSurge() || d.tunesItself() {
 		return nil
 	}
 	surge := d.evidence.Surge
@@ -93,9 +104,11 @@ func (d *Diagnosis) adviseOnFailures() *Advice {
 			Diagnosis: trouble + ". The same objects fail again and again, and their retries hold up the others, which succeed.",
 			Fix:       readTheLog,
 		})
-	case d.failuresFollowObjects() && d.Behind() && !isRetry(d.most.Reason):
-		// The failures cost little, and the healthy work is behind for another reason.
+	case (d.failuresFollowObjects() || d.retriesSucceed()) && d.Behind() && !isRetry(d.most.Reason):
+		// Healthy work is behind, and would be without the failures.
 		return nil
+	case d.retriesSucceed():
+		return &Advice{Diagnosis: trouble + ", but their retries succeed.", Fix: readTheLog}
 	case d.failuresFollowObjects():
 		return &Advice{Diagnosis: trouble + ". The same objects fail again and again, while the others succeed.", Fix: readTheLog}
 	case d.Cause == Failing && d.full && d.pool.running > harmlessWorkers && !d.tunesItself():

@@ -37,7 +37,7 @@ var incidents = []testCase{
 	{
 		name: "broken objects, and healthy ones that need a retry too", limits: limit + "10",
 		load:  queue(10, 35, reconciles(1.5, 4.9, 1600)+", "+ended("retries", 0.5, 4.4, 2000)),
-		cause: diagnosis.Failing, says: "add workers", change: "maxConcurrentReconciles=40",
+		cause: diagnosis.Failing, says: "add workers", change: "maxConcurrentReconciles=20",
 	},
 	{
 		name: "broken objects that fail at once, beside a healthy backlog", limits: limit + "2",
@@ -57,8 +57,16 @@ var incidents = []testCase{
 		cause: diagnosis.Failing, says: "Nothing shows",
 	},
 	{
-		name: "a cut that did not end the failures", limits: limit + "1", load: full(1, reconciles(0, 0.5, 2000)) + before(70, 10, reconciles(0, 5, 2000)),
-		cause: diagnosis.Failing, says: "the load is not the cause", change: "maxConcurrentReconciles=10", verdict: diagnosis.Same,
+		name: "a cut that did not end the failures", limits: limit + "1", load: full(1, reconciles(0.1, 0.5, 2000)) + before(70, 10, reconciles(1, 5, 2000)),
+		cause: diagnosis.Failing, says: "Undo the last change", change: "maxConcurrentReconciles=10", verdict: diagnosis.Worse,
+	},
+	{
+		name: "a cut after which still nothing succeeds", limits: limit + "8", load: full(8, reconciles(0, 0.5, 15000)) + before(70, 32, reconciles(0, 2, 15000)),
+		cause: diagnosis.Failing, says: "stuck in overload", verdict: diagnosis.Same,
+	},
+	{
+		name: "a rise beyond what a service lets through", limits: limit + "32", load: full(32, reconciles(10, 40, 440)) + before(70, 16, reconciles(8, 0, 2000)),
+		cause: diagnosis.Failing, says: "that get through", change: "maxConcurrentReconciles=20", verdict: diagnosis.Better,
 	},
 	{
 		name: "one long reconcile in the only worker", limits: limit + "1", load: queue(1, 5, "") + hung(1, 40),
@@ -86,6 +94,11 @@ var incidents = []testCase{
 		cause: diagnosis.TimedOut, says: "reconcileTimeout (code) cancelled 300 of its last 300 reconciles, after 1s", change: "reconcileTimeout=4s",
 	},
 	{
+		name: "reconciles that ignored their timeout, and ended by themselves", limits: limit + "4, reconcileTimeout: 20s",
+		load:  full(4, "reconciles: {failed: 4, timedOut: 4, meanMilliseconds: 178000, spanMilliseconds: 180000}"),
+		cause: diagnosis.Failing, says: "operator's log",
+	},
+	{
 		name: "a timeout that ends a hang now and then", limits: limit + "10, reconcileTimeout: 1s",
 		load:  "recent: {reconciles: {succeeded: 300, failed: 3, timedOut: 3, spanMilliseconds: 30000}, retries: {succeeded: 3, spanMilliseconds: 30000}}",
 		cause: diagnosis.None,
@@ -95,11 +108,16 @@ var incidents = []testCase{
 		cause: diagnosis.Hanging, says: "Namespace shop has 16 of the 16", change: "budget.maxConcurrentReconciles=16 maxConcurrentReconciles=20",
 	},
 	{
-		name: "the same at the ceiling", limits: limit + "16", ceiling: 16, load: queue(16, 6, "") + hung(16, 40) + shopHoldsAll,
+		name: "an outage in a controller whose objects are mostly in one namespace", limits: limit + "16",
+		load:  queue(16, 90, reconciles(0, 3, 5000)) + "namespaces: [{name: shop, running: 14, waiting: 80}, {name: blog, running: 2, waiting: 10}]",
+		cause: diagnosis.Failing, says: "Nothing shows",
+	},
+	{
+		name: "failing health checks at the ceiling", limits: limit + "16", ceiling: 16, load: queue(16, 6, "") + hung(16, 40) + shopHoldsAll,
 		cause: diagnosis.Hanging, says: "Namespace shop", change: "budget.maxConcurrentReconciles=12",
 	},
 	{
-		name: "the same under a tenant budget", limits: limit + "16", budget: "scope: Tenant, limits: {maxConcurrentReconciles: 4}, running: 4",
+		name: "failing health checks under a tenant budget", limits: limit + "16", budget: "scope: Tenant, limits: {maxConcurrentReconciles: 4}, running: 4",
 		load:  "running: 4, " + waiting(16, v1alpha1.WaitBudget) + hung(4, 40) + "namespaces: [{name: shop, running: 4, waiting: 16}]",
 		cause: diagnosis.Waiting, says: "Leave the budget, and look at the objects in shop",
 	},
@@ -145,7 +163,7 @@ func TestWhatIsUnknownIsNotClaimed(t *testing.T) {
 	d := diagnosis.Of(evidence)
 	g.Expect(d.LimitedBy()).To(Equal("workers"))
 	g.Expect(*d.Advise()).To(And(
-		HaveField("Workers", BeEquivalentTo(18)),
+		HaveField("Workers", BeEquivalentTo(16)),
 		HaveField("Changes", BeEmpty()),
 		HaveField("Diagnosis", Not(ContainSubstring("They succeed"))),
 		HaveField("Fix", And(ContainSubstring("look for errors"), ContainSubstring("client-side throttling"))),
@@ -153,7 +171,7 @@ func TestWhatIsUnknownIsNotClaimed(t *testing.T) {
 
 	evidence.Reconciles.Errors = ptr.To[diagnosis.Rate](0)
 	evidence.API = &diagnosis.APIUse{Rate: 10}
-	g.Expect(diagnosis.Of(evidence).Advise().Fix).To(HavePrefix("Give it 18 workers"))
+	g.Expect(diagnosis.Of(evidence).Advise().Fix).To(HavePrefix("Give it 16 workers"))
 
 	evidence.Reconciles.Limit = 20
 	g.Expect(diagnosis.Of(evidence).LimitedBy()).To(Equal("unknown"), "most workers were idle")

@@ -8,8 +8,11 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
-// fewestFlooding keeps a handful of keys from counting as a flood.
-const fewestFlooding = 10
+// These keep a handful of running or waiting keys from counting as a crowd.
+const (
+	fewestCrowding = 3
+	fewestFlooding = 10
+)
 
 // crowder returns the namespace that holds two thirds of the workers or of the queue. There is none
 // where nothing suggests that the controller serves other namespaces.
@@ -25,7 +28,7 @@ func (d *Diagnosis) crowder() (v1alpha1.NamespaceLoad, bool) {
 	}
 	queue := max(listed, d.ready.count())
 	holdsWorkers := func(n v1alpha1.NamespaceLoad) bool {
-		return !tenantsWait && n.Running > 1 && 3*int64(n.Running) >= 2*int64(d.reconciles.running) && d.isMoreThanChance(n, queue)
+		return !tenantsWait && n.Running >= fewestCrowding && 3*int64(n.Running) >= 2*int64(d.reconciles.running) && d.isMoreThanChance(n, queue)
 	}
 	holdsQueue := func(n v1alpha1.NamespaceLoad) bool {
 		return (tenantsWait || n.Waiting >= fewestFlooding) && 3*int64(n.Waiting) >= 2*queue
@@ -71,6 +74,10 @@ func (d *Diagnosis) adviseOnTenantBudget() *Advice {
 // takes nothing from it, in case its work is healthy, and need not wait for that work to end.
 func (d *Diagnosis) adviseOnCrowder() *Advice {
 	crowder, found := d.crowder()
+	// An outage fails every namespace alike, and the largest is not to blame for it.
+	if d.failsAlike() && 2*int64(crowder.Waiting) > d.ready.count() {
+		return nil
+	}
 	hasBudget := slices.ContainsFunc(d.settings.Budgets, func(b v1alpha1.BudgetReport) bool { return isForTenants(&b) && b.Running >= d.reconciles.running })
 	if !found || hasBudget || d.most.Reason != v1alpha1.WaitConcurrency || (!d.Behind() && d.Trouble() == "") || d.pool.limit == 0 {
 		return nil

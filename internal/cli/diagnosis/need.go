@@ -15,7 +15,9 @@ const (
 	slowClearing Seconds = 60
 	// lastingClearing is how long it may take where the new limit is a flag, which will outlast it.
 	lastingClearing Seconds = 30
-	// A limit under manyWorkers is raised fourfold at most, and any other is doubled.
+	// A limit is doubled, or raised fourfold up to someWorkers. Where the steady need calls for it, one
+	// under manyWorkers is raised fourfold too.
+	someWorkers = 16
 	manyWorkers = 32
 	// mostWorkers is the greatest concurrency that a policy may have.
 	mostWorkers = 10000
@@ -23,7 +25,7 @@ const (
 
 // need is how many workers the work would keep busy, if each piece took as long as it does now.
 type need struct {
-	// arriving is for the work that comes whatever the controller does: events and their retries.
+	// arriving is for the work that comes whatever the controller does: events, and retries that fail again.
 	arriving float64
 	// polling is for the keys that requeue themselves. They come faster once they no longer wait.
 	polling float64
@@ -41,7 +43,8 @@ func (d *Diagnosis) need() need {
 	}
 	// The rest is known of reconciles alone.
 	if !p.isAsync() {
-		n.arriving = float64(ptr.Deref(e.Arrivals, 0))*mean + ptr.Deref(e.Retries, Ended{}).busy()
+		retries := ptr.Deref(e.Retries, Ended{})
+		n.arriving = float64(ptr.Deref(e.Arrivals, 0))*mean + float64(retries.Errors)*float64(retries.Mean)
 	}
 	if e.Requeues != nil && p.ended.Rate > 0 && !p.isAsync() {
 		share := min(float64(e.Requeues.Rate/p.ended.Rate), 1)
@@ -78,15 +81,23 @@ func (n need) total() int32 {
 
 // wholeWorkers rounds up, but not for the noise in a figure.
 func wholeWorkers(workers float64) int32 {
-	return int32(min(max(math.Ceil(workers-0.1), 0), mostWorkers))
+	return int32(min(max(math.Ceil(0.97*workers), 0), mostWorkers))
 }
 
-// nextStep bounds a rise, since nothing shows what a service can take until it has been tried.
+// nextStep bounds a rise, since nothing shows what a service can take until it has been tried, and some
+// do not recover from far too much.
 func (d *Diagnosis) nextStep(wanted int32) int32 {
 	limit := int64(d.pool.limit)
-	most := 2 * limit
+	most := max(2*limit, min(4*limit, someWorkers))
 	if limit < manyWorkers {
-		most = 4 * limit
+		n := d.need()
+		justified := int64(n.steady())
+		if justified > 4*limit {
+			// Keys that requeue themselves at once would justify any limit.
+			justified = int64(wholeWorkers(headroom * n.arriving))
+		}
+		// Hung work puts no load on a service.
+		most = max(most, min(justified+4*int64(d.pool.hung), 4*limit))
 	}
 	// No more are of use than there are keys.
 	most = min(most, limit+d.ready.count(), int64(d.mostAllowed()))

@@ -27,7 +27,11 @@ func (d *Diagnosis) adviseOnNotReady() *Advice {
 		Diagnosis: d.describeNotReady() + ".",
 		Fix:       "Read their Ready or Synced condition. If they are stuck, more workers would not help, and backoff.retryRate slows the retries.",
 	}
-	if !d.Behind() || !d.full || ptr.Deref(d.evidence.Arrivals, 0) == 0 {
+	if !d.Behind() || !d.full {
+		return advice
+	}
+	if ptr.Deref(d.evidence.Arrivals, 0) == 0 {
+		advice.Fix += " If they are only being created, more workers would help."
 		return advice
 	}
 	advice.Diagnosis += " New work waits behind them."

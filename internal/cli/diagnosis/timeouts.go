@@ -2,6 +2,7 @@ package diagnosis
 
 import (
 	"fmt"
+	"math"
 
 	"k8s.io/utils/ptr"
 
@@ -15,12 +16,18 @@ const timeoutStep = 4
 // mostlyTimeOut is true if failures are the controller's trouble, and reconcileTimeout causes most of them.
 func (d *Diagnosis) mostlyTimeOut() bool {
 	all := d.reconciles.ended
-	return 2*all.TimedOut > all.Errors && (all.mostlyFailed() || d.retriesCrowdOut())
+	return 2*all.TimedOut > all.Errors && d.heedTimeout(all) && (all.mostlyFailed() || d.retriesCrowdOut())
 }
 
 // timesOutAgain is true if a retry has timed out as well. A timeout that ends a single hang does its job.
 func (d *Diagnosis) timesOutAgain() bool {
-	return ptr.Deref(d.evidence.Retries, Ended{}).TimedOut > 0
+	retries := ptr.Deref(d.evidence.Retries, Ended{})
+	return retries.TimedOut > 0 && d.heedTimeout(retries)
+}
+
+// heedTimeout is false for reconciles that ran on long after the timeout, and so ended by themselves.
+func (d *Diagnosis) heedTimeout(ended Ended) bool {
+	return ended.Mean.duration()-cancelTime <= policy.DurationOr(d.settings.Limits.ReconcileTimeout, math.MaxInt64)
 }
 
 func (d *Diagnosis) describeTimeouts() string {

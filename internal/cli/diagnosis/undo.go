@@ -8,8 +8,12 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// recoveryTime is how long an overloaded service may take to work off what has piled up.
-const recoveryTime Seconds = 60
+const (
+	// recoveryTime is how long an overloaded service may take to work off what has piled up.
+	recoveryTime Seconds = 60
+
+	undoIt = "Undo the last change."
+)
 
 // edit is a change of one setting, in words. An empty value is none.
 type edit struct {
@@ -57,6 +61,20 @@ func (d *Diagnosis) onlyResized() bool {
 	return !slices.ContainsFunc(d.edits(), func(e edit) bool { return e.setting != d.pool.setting })
 }
 
+// nudged is true if the last change moved the limit too little for its effect to show through the noise.
+func (d *Diagnosis) nudged() bool {
+	now, then := float64(d.pool.limit), float64(d.pool.before.limit)
+	return d.onlyResized() && max(now, then) < clearStep*min(now, then)
+}
+
+// onlyReordered is true if the last change was to settings that decide who goes first.
+func (d *Diagnosis) onlyReordered() bool {
+	edits := d.edits()
+	return len(edits) > 0 && !slices.ContainsFunc(edits, func(e edit) bool {
+		return e.setting != v1alpha1.SettingPolling && e.setting != v1alpha1.SettingTenancy
+	})
+}
+
 // resized returns the factor by which the last change multiplied the work that gets on at once. It
 // is 1 if that says nothing.
 func (d *Diagnosis) resized() float64 {
@@ -67,34 +85,55 @@ func (d *Diagnosis) resized() float64 {
 	return float64(now) / float64(then)
 }
 
-// adviseToUndo is for a change that made things worse, or a cut that did not end the failures.
+// adviseToUndo is for a change that made things worse.
 func (d *Diagnosis) adviseToUndo() *Advice {
-	p, before := &d.pool, d.pool.before
+	before := d.pool.before
 	if before == nil || len(d.undo()) == 0 || d.caughtUp() {
 		return nil
 	}
-	advice := &Advice{Fix: "Undo the last change.", Changes: d.undo()}
-	failing := p.ended.mostlyFailed() && !d.failuresFollowObjects()
-	workedBefore := before.ended.done() > before.ended.Errors
-	resized := d.budget == nil && d.onlyResized()
+	var diagnosis string
 	switch {
-	case failing && resized && workedBefore && p.limit > before.limit:
-		advice.Diagnosis = fmt.Sprintf("%s. With a limit of %d most succeeded, so %d seem to overload something.", d.Trouble(), before.limit, p.limit)
-	case failing && resized && before.ended.mostlyFailed() && p.limit < before.limit:
-		if d.evidence.Before.Age < recoveryTime {
-			return &Advice{Diagnosis: d.Trouble() + ". An overloaded service needs time to work off what has piled up.", Fix: tryAgain}
-		}
-		advice.Diagnosis = d.Trouble() + ". The lower limit has not ended that, so the load is not the cause."
-		advice.Fix += " " + readTheLog
-	case d.mostlyTimeOut() && workedBefore && before.ended.TimedOut == 0:
-		advice.Diagnosis = d.Trouble() + ". Before the last change, it cancelled none."
-	case d.verdict() == Worse && d.Behind() && d.readyKeysWait() && !failing && d.Cause != Hanging &&
-		before.ended.count(before.ended.done()) >= fewestSamples:
-		advice.Diagnosis = "It gets less done since the last change, and is behind."
+	case d.mostlyTimeOut() && before.ended.done() > before.ended.Errors && before.ended.TimedOut == 0:
+		diagnosis = d.Trouble() + ". Before the last change, it cancelled none."
+	case d.verdict() == Worse && d.Behind() && d.readyKeysWait() && !d.failsAlike() && d.Cause != Hanging &&
+		before.ended.count(before.ended.done()) >= fewestSamples && !d.nudged():
+		diagnosis = "It gets less done since the last change, and is behind."
 	default:
 		return nil
 	}
-	return advice
+	return &Advice{Diagnosis: diagnosis, Fix: undoIt, Changes: d.undo()}
+}
+
+// adviseOnFailuresAfterResize is for work that mostly fails since its limit was raised, or although it was cut.
+func (d *Diagnosis) adviseOnFailuresAfterResize() *Advice {
+	p, before := &d.pool, d.pool.before
+	if before == nil || d.budget != nil || !d.onlyResized() || !p.ended.mostlyFailed() || d.retriesSucceed() {
+		return nil
+	}
+	failing := d.Trouble()
+	wasWell := before.hung == 0 && before.ended.done() > 10*before.ended.Errors
+	switch {
+	case p.limit > before.limit && (wasWell || (d.failsAlike() && before.ended.done() > before.ended.Errors)):
+		diagnosis := fmt.Sprintf("%s. With a limit of %d most succeeded, so %d seem to overload something.", failing, before.limit, p.limit)
+		// A service that refuses what is too much shows how much it can take.
+		if served := int32(float64(p.ended.done()) * float64(before.ended.Mean)); served > before.limit && served < p.limit {
+			return d.withLimit(served, &Advice{Diagnosis: diagnosis, Fix: "Lower the limit to the number that get through."})
+		}
+		return &Advice{Diagnosis: diagnosis, Fix: undoIt, Changes: d.undo()}
+	case p.limit >= before.limit || !before.ended.mostlyFailed():
+		return nil
+	case d.evidence.Before.Age < recoveryTime:
+		return &Advice{Diagnosis: failing + ". An overloaded service needs time to work off what has piled up.", Fix: tryAgain}
+	case p.ended.done() == 0 && before.ended.done() == 0:
+		// The higher limit got nothing done either, and would keep a service that is stuck from recovering.
+		return &Advice{
+			Diagnosis: failing + ". The lower limit has not ended that: what they call is down, or is stuck in overload.",
+			Fix:       readTheLog + " If it is stuck, pause the controller until it has recovered. If it is down, undo the last change.",
+		}
+	case before.ended.done() > p.ended.done()*noise:
+		return &Advice{Diagnosis: failing + ". The lower limit has not ended that, and gets less done.", Fix: undoIt + " " + readTheLog, Changes: d.undo()}
+	}
+	return nil
 }
 
 // undo returns the changes that bring back the limits from before the last change.

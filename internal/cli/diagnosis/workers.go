@@ -31,7 +31,7 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 	case !d.settled():
 		return &Advice{Diagnosis: full + " They have not been measured for long enough.", Fix: tryAgain, MeasureFor: d.settlingTime()}
 	case p.running > 0 && p.ended.Rate == 0:
-		return &Advice{Diagnosis: full + " None has ended lately, so there is nothing to go by.", Fix: tryAgain, MeasureFor: max(d.settlingTime(), 2*p.ended.Span)}
+		return &Advice{Diagnosis: full + " None has succeeded or failed lately, so there is nothing to go by.", Fix: tryAgain, MeasureFor: max(d.settlingTime(), 2*p.ended.Span)}
 	}
 	if advice := d.adviseOnLastStep(); advice != nil {
 		return advice
@@ -43,6 +43,8 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 	case d.budget != nil:
 		// The other controllers under it want slots too.
 		wanted = 2 * min(p.limit, mostWorkers)
+	case wanted <= p.limit && d.staysBehind():
+		wanted = wholeWorkers(clearStep * float64(p.limit+1))
 	case wanted <= p.limit:
 		return &Advice{
 			Diagnosis: full + " That is enough for the work that arrives, so it is catching up.",
@@ -55,6 +57,12 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 		limit = max(limit, min(n.steady(), manyWorkers))
 	}
 	return d.adviseToRaise(full+d.describeHealth()+describeNeed(n, p), limit)
+}
+
+// staysBehind is true if keys still wait long, though a limit that is enough would have caught up by now.
+func (d *Diagnosis) staysBehind() bool {
+	before := d.evidence.Before
+	return d.evidence.LongestWaiting.Age >= behindAfter && before != nil && before.Age >= 2*slowClearing && len(d.selected) == 0
 }
 
 func (d *Diagnosis) describeFull() string {
@@ -74,10 +82,10 @@ func (d *Diagnosis) describeHealth() string {
 	return " They succeed, so more at once should help."
 }
 
-// describeNeed says nothing of keys that requeue themselves at once, whose need has no end.
+// describeNeed says nothing if only the backlog needs more, or if keys requeue themselves at once, which has no end.
 func describeNeed(n need, p *pool) string {
 	steady := n.steady()
-	if steady == 0 || (n.polling > float64(manyWorkers) && steady > 4*p.limit) {
+	if steady <= p.limit || (n.polling > float64(manyWorkers) && steady > 4*p.limit) {
 		return ""
 	}
 	// A key that waits cannot arrive again, so only requeues give the whole need.
@@ -98,9 +106,9 @@ func (d *Diagnosis) adviseOnLastStep() *Advice {
 	now, then := p.ended.done(), before.ended.done()
 	compared := fmt.Sprintf("%d %s at once get %s/s done, and %d got %s/s.", p.running, p.work, now, before.running, then)
 	switch {
-	case factor < 1 && before.ended.mostlyFailed():
+	case d.budget == nil && p.limit < before.limit && before.ended.mostlyFailed():
 		return &Advice{
-			Diagnosis: fmt.Sprintf("%s They succeed now. With %d at once, most failed.", d.describeFull(), before.running),
+			Diagnosis: fmt.Sprintf("%s They succeed now. With a limit of %d, most failed.", d.describeFull(), before.limit),
 			Fix:       "If it must go faster, raise the limit in small steps, and run advise after each.",
 		}
 	case min(p.ended.count(p.ended.Rate), before.ended.count(before.ended.Rate)) < fewestSamples:
