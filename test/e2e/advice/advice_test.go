@@ -30,7 +30,7 @@ func TestFollowingTheAdviceMakesThingsBetter(t *testing.T) {
 		"overload":     anOverloadedWebhookGetsFewerWorkers,
 		"auto":         autoConcurrencyRecoversFromOverload,
 		"lower-rate":   aLowerAPIRateIsWarnedOf,
-		"hang":         hungReconcilesGetATimeout,
+		"hang":         hungReconcilesGetMoreWorkers,
 	} {
 		all.Go(func() {
 			t.Run(name, func(t *testing.T) {
@@ -86,7 +86,7 @@ func anOverloadedWebhookGetsFewerWorkers(in *incident) {
 	in.Expect(doctor).To(MatchRegexp(`warning +overload/overload: \d+ of its last \d+ reconciles failed`))
 
 	in.follow(`(?s)Lower the limit.*--max-concurrent-reconciles=16`)
-	in.await("advise", `(?s)Limited by: +maxConcurrentReconciles.*from 128 to 16\. That helped`)
+	in.await("advise", `(?s)Limited by: +maxConcurrentReconciles.*from 128 to 16\. .*They succeed now`)
 }
 
 func autoConcurrencyRecoversFromOverload(in *incident) {
@@ -94,7 +94,7 @@ func autoConcurrencyRecoversFromOverload(in *incident) {
 	in.startOperator(operator{workers: 128, qps: -1})
 	in.await("top", `128/128 .* failing reconciles`)
 	in.set("--auto-concurrency 128")
-	in.await("advise", `(?s)Limited by: +autoConcurrency.*autoConcurrency was set .* That helped`)
+	in.await("advise", `(?s)Limited by: +autoConcurrency.*autoConcurrency was set .* (That helped|Since then)`)
 	in.await("top", `\] \d+/([1-9]|[1-7]\d) \(auto\)`)
 }
 
@@ -106,11 +106,11 @@ func aLowerAPIRateIsWarnedOf(in *incident) {
 	in.Eventually(func() diagnosis.Rate { return in.measure().API.Rate }).Should(BeNumerically(">", 8), "5 QPS for each of two kinds")
 	in.Expect(in.set("--api-rate-limit 6")).To(MatchRegexp(`(?s)makes [\d.]+ API requests a second now.*6 a second is lower than`))
 
-	in.follow(`(?s)Limited by: +apiRateLimit.*That slowed it down.*--api-rate-limit=\d+`)
-	in.await("advise", `from 6 per 1s to \d+ per 1s\. That helped`)
+	in.follow(`(?s)Limited by: +apiRateLimit.*That slowed it down.*--from-code=apiRateLimit`)
+	in.await("advise", `apiRateLimit was removed\. That helped`)
 }
 
-func hungReconcilesGetATimeout(in *incident) {
+func hungReconcilesGetMoreWorkers(in *incident) {
 	var (
 		mu    sync.Mutex
 		hangs = map[string]bool{}
@@ -118,7 +118,7 @@ func hungReconcilesGetATimeout(in *incident) {
 	in.startWebhook(roomy)
 	in.startOperator(operator{workers: 4, first: func(ctx context.Context, _ client.Reader, request ctrl.Request) error {
 		mu.Lock()
-		hung := hangs[request.Name] || len(hangs) < 8
+		hung := hangs[request.Name] || len(hangs) < 4
 		if hung {
 			hangs[request.Name] = true
 		}
@@ -132,6 +132,8 @@ func hungReconcilesGetATimeout(in *incident) {
 	doctor, _ := in.shell("kubectl sluice doctor")
 	in.Expect(doctor).To(MatchRegexp(`warning +hang/hang: 4 of its 4 reconciles seem to hang`))
 
-	in.follow(`--reconcile-timeout=30s`)
-	in.await("advise", `reconcileTimeout was set \(30s\)\. That helped`)
+	undo := in.follow(`--max-concurrent-reconciles=8`)
+	in.await("advise", `from 4 to 8\. That helped`)
+	in.Expect(in.shell(undo + " --timeout 2m")).To(ContainSubstring("Enforced by 1 process."))
+	in.await("top", `4/4 .* hung reconciles`)
 }

@@ -201,7 +201,7 @@ func (in *incident) shell(line string) (string, error) {
 }
 
 func (in *incident) plugin(command, flags string) (string, error) {
-	return in.shell(fmt.Sprintf("kubectl sluice %s configmaps --operator %s %s", command, in.name, flags))
+	return in.shell(fmt.Sprintf("kubectl sluice %s configmaps --operator %s --controller %[2]s -n %s %s", command, in.name, namespace, flags))
 }
 
 func (in *incident) set(flags string) string {
@@ -222,13 +222,15 @@ func (in *incident) await(command, pattern string) (output string) {
 	return output
 }
 
-var advisedCommand = regexp.MustCompile(`(?m)^    kubectl sluice .*$`)
+var advisedCommand = regexp.MustCompile(`(?m)^    (kubectl sluice .*)\n\nTo undo that: (.*)$`)
 
-// follow waits for advice that matches, and pastes its command.
-func (in *incident) follow(pattern string) {
+// follow waits for advice that matches, pastes its command, and returns the undo.
+func (in *incident) follow(pattern string) (undo string) {
 	in.t.Helper()
-	command := advisedCommand.FindString(in.await("advise", pattern))
-	in.Expect(in.shell(command + " --timeout 2m")).To(ContainSubstring("Enforced by 1 process."))
+	commands := advisedCommand.FindStringSubmatch(in.await("advise", pattern))
+	in.Expect(commands).NotTo(BeNil())
+	in.Expect(in.shell(commands[1] + " --timeout 2m")).To(ContainSubstring("Enforced by 1 process."))
+	return commands[2]
 }
 
 // measure returns top's figures, once they cover enough time.
