@@ -38,30 +38,28 @@ func (h *host) limitNamespaces(count int) {
 	h.Expect(writes.Wait()).To(Succeed())
 }
 
-// withSixteenWorkers is governed, for a controller whose own limit leaves room for each busy namespace.
-func withSixteenWorkers(h *host, name string, keys source.Source, r reconcile.Reconciler) error {
-	return sluice.NewControllerManagedBy(h.mgr, sluice.WithDefaults(v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](16)})).
+// withWorkerForEach is governed, for a controller that has a worker for each busy namespace.
+func withWorkerForEach(h *host, name string, keys source.Source, r reconcile.Reconciler) error {
+	return sluice.NewControllerManagedBy(h.mgr, sluice.WithDefaults(v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](busyNamespaces)})).
 		Named(name).Governs(&corev1.Secret{}).WatchesRawSource(keys).Complete(r)
 }
 
-// startAndWork starts controllers, and returns once each has reconciled a key of every busy namespace.
-func (h *host) startAndWork(controllers int, others reconcile.Func) []queue {
+// startBusy starts controllers, and returns once each has a reconcile that hangs, and two keys more,
+// in every busy namespace.
+func (h *host) startBusy(controllers int) {
+	keys := keysIn(busyNamespaces, 3*busyNamespaces)
 	counter := newCountdown()
 	counter.left.Store(int64(controllers * busyNamespaces))
-	queues := h.add(controllers, withSixteenWorkers, func(ctx context.Context, key reconcile.Request) (reconcile.Result, error) {
-		if key.Name == "first" {
-			return counter.Reconcile(ctx, key)
-		}
-		return others(ctx, key)
+	queues := h.add(controllers, withWorkerForEach, func(ctx context.Context, key reconcile.Request) (reconcile.Result, error) {
+		_, _ = counter.Reconcile(ctx, key)
+		return hangs(ctx, key)
 	})
 	for _, q := range queues {
-		for _, key := range keysIn(busyNamespaces, busyNamespaces) {
-			key.Name = "first"
+		for _, key := range keys {
 			q.Add(key)
 		}
 	}
 	<-counter.zero
-	return queues
 }
 
 // BenchmarkSelectionsReport measures the report of 200 controllers, each of which has a backlog in ten namespaces.
@@ -70,11 +68,7 @@ func BenchmarkSelectionsReport(b *testing.B) {
 		b.Run(fmt.Sprint(policies, "-policies"), func(b *testing.B) {
 			h := newHost(b)
 			h.limitNamespaces(policies)
-			for _, q := range h.startAndWork(200, hangs) {
-				for _, key := range keysIn(busyNamespaces, 3*busyNamespaces) {
-					q.Add(key)
-				}
-			}
+			h.startBusy(200)
 			memoryInUse()
 			encoded, err := json.Marshal(sluice.Snapshot(h.mgr))
 			h.Expect(err).NotTo(HaveOccurred())
@@ -84,28 +78,22 @@ func BenchmarkSelectionsReport(b *testing.B) {
 }
 
 // BenchmarkSelectionsPause times a new wildcard pause of one namespace, from its write until a key of
-// that namespace is held in the last of 200 controllers. It gives the median.
+// that namespace is held in a controller that started after 200 busy ones. It gives the median.
 func BenchmarkSelectionsPause(b *testing.B) {
 	for _, policies := range []int{0, manySelections} {
 		b.Run(fmt.Sprint(policies, "-policies"), func(b *testing.B) {
 			h := newHost(b)
 			h.limitNamespaces(policies)
 			probed := make(chan struct{}, 1)
-			queues := h.startAndWork(200, func(ctx context.Context, key reconcile.Request) (reconcile.Result, error) {
-				if key.Namespace != "frozen" {
-					return hangs(ctx, key)
-				}
+			h.startBusy(200)
+			// Its workers are free, whatever limits the busy namespaces.
+			last := h.add(1, withWorkerForEach, func(context.Context, reconcile.Request) (reconcile.Result, error) {
 				probed <- struct{}{}
 				return reconcile.Result{}, nil
-			})
-			for _, q := range queues {
-				for _, key := range keysIn(busyNamespaces, busyNamespaces) {
-					q.Add(key)
-				}
-			}
+			})[0]
 			var times []time.Duration
 			for range 9 {
-				times = append(times, h.timePause(queues[len(queues)-1], probed))
+				times = append(times, h.timePause(last, probed))
 			}
 			slices.Sort(times)
 			report(b, milliseconds(times[len(times)/2]), "ms")
@@ -147,7 +135,7 @@ func BenchmarkSelectionsStart(b *testing.B) {
 			h.limitNamespaces(manySelections)
 			before := memoryInUse()
 			began := time.Now()
-			h.startAndWork(controllers, hangs)
+			h.startBusy(controllers)
 			report(b, milliseconds(time.Since(began)), "ms")
 			b.ReportMetric((memoryInUse()-before)/(1<<20), "MiB")
 		})
