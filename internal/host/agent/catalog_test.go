@@ -73,6 +73,12 @@ func TestAChangeReplansOnlyTheControllersThatItConcernsAndResolvesNoIdleSelectio
 	g.Expect(c.replan(policies, pods, secrets)).To(ConsistOf("Pod"))
 	g.Expect(pods.plan.needs.Selector).To(BeIdenticalTo(selector), "its keys need no new look")
 
+	kept := selector.Select(policy.Object{Namespace: "ns1"})
+	g.Expect(kept.Caps).To(HaveLen(1))
+	policies = policies[1:]
+	g.Expect(c.replan(policies, pods, secrets)).To(ConsistOf("Pod", "Secret"))
+	g.Expect(pods.plan.needs.Selector.Select(policy.Object{Namespace: "ns1"})).To(BeIdenticalTo(kept), "its keys keep their places")
+
 	secrets.controller = &refusing{settings: []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingObjects, Message: "no"}}}
 	g.Expect(c.replan(policies, pods, secrets)).To(ConsistOf("Secret"))
 	g.Expect(secrets.plan.needs.Selector).To(BeNil())

@@ -1,7 +1,9 @@
 package agent
 
 import (
+	"cmp"
 	"encoding/binary"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -31,6 +33,10 @@ type Selector struct {
 	// sources returns what all the policies decide, which only a report in full needs.
 	sources func() []v1alpha1.LimitSource
 
+	// inherited has the selections of the selector before, by their effect. A key that a change does
+	// not concern thus stays in its group, and keeps its place.
+	inherited map[string]*slots.Selection
+
 	// mu guards selections, which has one for each combination of policies that has been seen,
 	// because a queue groups keys by the pointer.
 	mu         sync.Mutex
@@ -54,12 +60,16 @@ func (c *catalog) selectorFor(m *member, next *plan) *Selector {
 	}
 	groups := slices.DeleteFunc(slices.Clone(next.groups), func(g *group) bool { return !g.hasObjects() })
 	key := selectorKeyOf(groups, &m.identity, next)
-	if last := m.plan.needs.Selector; last != nil && last.key == key {
+	last := m.plan.needs.Selector
+	if last != nil && last.key == key {
 		return last
 	}
 	s, made := c.selectors[key]
 	if !made {
 		s = newSelector(key, groups, m.identity, next.unsupported, c.now)
+		if s != nil && last != nil {
+			s.inherited = last.byEffect()
+		}
 		c.selectors[key] = s
 	}
 	return s
@@ -176,7 +186,28 @@ func (s *Selector) combine(object policy.Object) *slots.Selection {
 			selection.Resumed = true
 		}
 	}
-	return selection
+	return cmp.Or(s.inherited[effectOf(selection)], selection)
+}
+
+func (s *Selector) byEffect() map[string]*slots.Selection {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	byEffect := map[string]*slots.Selection{}
+	for _, selection := range s.selections {
+		if selection != nil {
+			byEffect[effectOf(selection)] = selection
+		}
+	}
+	return byEffect
+}
+
+// effectOf is the same for selections that differ only in the versions of their caps.
+func effectOf(selection *slots.Selection) string {
+	effect := fmt.Appendln(nil, selection.PausedBy, selection.Resumed)
+	for _, limit := range selection.Caps {
+		effect = fmt.Appendln(effect, limit.ID, limit.Capacity)
+	}
+	return string(effect)
 }
 
 // capPolicy returns the name of the policy behind a cap on selected objects, or "" for another ID.
