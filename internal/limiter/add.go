@@ -68,16 +68,16 @@ func (q *Queue[K]) lockAndAdd(key K, options AddOpts, code backoff.CodeWait) (ru
 	if options.RateLimited {
 		q.backOff(e, code)
 		if options.After == 0 && q.limits.Backoff.End(e.retry()) > q.scheduler.now {
-			q.config.Observer.Delayed()
+			q.scheduler.afterUnlock(q.observeDelayed)
 		}
 	}
 	switch {
 	case options.After > 0 && e.worker != nil && options.After == e.worker.result.RequeueAfter:
 		q.noteRequeue(e)
-		q.config.Observer.Delayed()
+		q.scheduler.afterUnlock(q.observeDelayed)
 	case options.After > 0:
 		e.ensureTiming().schedule(q.scheduler.now.Add(options.After))
-		q.config.Observer.Delayed()
+		q.scheduler.afterUnlock(q.observeDelayed)
 	case !options.RateLimited || options.After < 0:
 		q.countEvent(e)
 		q.noteEvent(e, facts.Revision)

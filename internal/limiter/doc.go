@@ -33,7 +33,7 @@
 //
 // Unexported methods expect the lock to be held, unless their name or comment says otherwise. The
 // user's code is called before or after, never under it: the rate limiter (retries.go), the cache
-// (facts.go, readiness.go) and the logger (log.go).
+// (facts.go, readiness.go), the logger (log.go) and a client-go queue's metrics (afterUnlock).
 //
 // # The phases of a key
 //

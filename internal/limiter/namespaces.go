@@ -24,7 +24,7 @@ func (q *Queue[K]) Namespaces(most int) []NamespaceLoad {
 	}
 	var loads []NamespaceLoad
 	var running, waiting int
-	for name, load := range q.lockAndCountNamespaces() {
+	for name, load := range q.countNamespaces() {
 		running += load.Running
 		waiting += load.Waiting
 		if name != "" {
@@ -40,10 +40,8 @@ func (q *Queue[K]) Namespaces(most int) []NamespaceLoad {
 	return slices.Clone(loads[:min(len(loads), most)])
 }
 
-func (q *Queue[K]) lockAndCountNamespaces() map[string]*NamespaceLoad {
-	s := q.scheduler
-	s.lock()
-	defer s.unlock()
+// countNamespaces is called without the lock, because NamespaceOf may be the user's code.
+func (q *Queue[K]) countNamespaces() map[string]*NamespaceLoad {
 	loads := map[string]*NamespaceLoad{}
 	loadOf := func(e *entry[K]) *NamespaceLoad {
 		name := q.config.NamespaceOf(e.key)
@@ -52,20 +50,42 @@ func (q *Queue[K]) lockAndCountNamespaces() map[string]*NamespaceLoad {
 		}
 		return loads[name]
 	}
-	for w := range q.workers.busy.All() {
-		loadOf(w.entry).Running++
+	running, waiting := q.lockAndListKeys()
+	for _, e := range running {
+		loadOf(e).Running++
 	}
-	if q.slots.Len(slots.Reconciles)+q.slots.Len(slots.Calls) == 0 {
-		return loads
-	}
-	for e := range q.entries.Values() {
-		if since, waits := e.waitsSince(); waits {
-			load := loadOf(e)
-			load.Waiting++
-			load.LongestWait = max(load.LongestWait, s.now.Sub(since))
-		}
+	for _, key := range waiting {
+		load := loadOf(key.entry)
+		load.Waiting++
+		load.LongestWait = max(load.LongestWait, key.waited)
 	}
 	return loads
+}
+
+// waitingKey is a key that waits for a slot, and how long it has.
+type waitingKey[K comparable] struct {
+	entry  *entry[K]
+	waited time.Duration
+}
+
+func (q *Queue[K]) lockAndListKeys() (running []*entry[K], waiting []waitingKey[K]) {
+	s := q.scheduler
+	s.lock()
+	defer s.unlock()
+	for w := range q.workers.busy.All() {
+		running = append(running, w.entry)
+	}
+	most := q.slots.Len(slots.Reconciles) + q.slots.Len(slots.Calls)
+	if most == 0 {
+		return running, nil
+	}
+	waiting = make([]waitingKey[K], 0, most)
+	for e := range q.entries.Values() {
+		if since, waits := e.waitsSince(); waits {
+			waiting = append(waiting, waitingKey[K]{e, s.now.Sub(since)})
+		}
+	}
+	return running, waiting
 }
 
 // waitsSince returns when the key began to wait for a slot. One that is singled out for a pause wants none.

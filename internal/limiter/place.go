@@ -178,11 +178,11 @@ func (q *Queue[K]) setPhase(e *entry[K], nextStart clock.Instant) {
 	if isDue && !wasDue {
 		e.dueSince = q.scheduler.now
 		q.counts.addDepth(e.priority, 1)
-		q.config.Observer.Queued()
+		q.scheduler.afterUnlock(q.observeQueued)
 	} else if wasDue && !isDue {
 		q.counts.addDepth(e.priority, -1)
 		if q.config.Unqueued != nil {
-			q.config.Unqueued()
+			q.scheduler.afterUnlock(q.config.Unqueued)
 		}
 	}
 

@@ -16,16 +16,16 @@ import (
 	"github.com/sluice/sluice/internal/limiter/waits"
 )
 
-// Config is what is fixed for the life of a queue. Its functions are called with the scheduler's
-// lock held unless they say otherwise, so they must not block or call the queue.
+// Config is what is fixed for the life of a queue. Its functions are called without the scheduler's
+// lock unless they say otherwise.
 type Config[K comparable] struct {
 	// Name is the same for a controller that is stopped and started again. The new queue then takes
 	// over the old one's async calls. The empty name takes over nothing.
 	Name string
-	// RateLimiter is the code's own backoff. It is called without the lock.
+	// RateLimiter is the code's own backoff.
 	RateLimiter workqueue.TypedRateLimiter[K]
-	// Readiness reads the object of a key that has asked for a RequeueAfter. It is called without the
-	// lock. If it is nil, every object is ready.
+	// Readiness reads the object of a key that has asked for a RequeueAfter.
+	// If it is nil, every object is ready.
 	Readiness func(K) Readiness
 	// NamespaceOf returns "" for a key that has no namespace. If it is nil, none has one.
 	NamespaceOf func(K) string
@@ -37,17 +37,19 @@ type Config[K comparable] struct {
 	// Workers is the number of workers that the controller starts by itself.
 	Workers int
 	// Grow starts more workers. If it is nil, the queue makes do with those that call Get.
+	// It is called under the lock, so it must not block or call the queue.
 	Grow func(*WorkerBatch[K])
-	// Classify reads the error of an async call. It is called without the lock.
+	// Classify reads the error of an async call.
 	Classify func(error) backoff.Failure
 	Observer Observer
 	// Unqueued, if set, is called when a key ceases to be due, as a rule because it starts.
 	Unqueued func()
-	// Logger is told why keys wait, at a high verbosity and without the lock.
+	// Logger is told why keys wait, at a high verbosity.
 	Logger logr.Logger
 }
 
-// Observer is told of each step of each key, from any goroutine.
+// Observer is told of each step of each key, from any goroutine. Only the methods for async calls
+// run under the scheduler's lock.
 type Observer interface {
 	// Queued is called when a key becomes due.
 	Queued()
@@ -66,7 +68,9 @@ type Queue[K comparable] struct {
 	config    Config[K]
 	code      codeLimiter[K]
 	log       logr.Logger
-	inspector atomic.Pointer[func(K) Facts]
+	// These are the Observer's methods, bound once.
+	observeQueued, observeDelayed func()
+	inspector                     atomic.Pointer[func(K) Facts]
 	// histories counts the retries and the async states of all entries. While it is zero, Forget
 	// has nothing to reset.
 	histories atomic.Int64
@@ -112,6 +116,8 @@ func NewQueue[K comparable](s *Scheduler, config Config[K]) *Queue[K] {
 		config:             config,
 		code:               splitRateLimiter(config.RateLimiter),
 		log:                config.Logger.V(logLevel),
+		observeQueued:      config.Observer.Queued,
+		observeDelayed:     config.Observer.Delayed,
 		capacityChangesAt:  clock.Never,
 		predecessorWaitEnd: clock.Never,
 		drained:            make(chan struct{}),

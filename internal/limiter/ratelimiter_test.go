@@ -123,6 +123,8 @@ func TestNoPolicyRunsUpADebtInTheCodesRateLimiter(t *testing.T) {
 
 // lockProbe stands for the user's code. It counts its calls, and those made under the scheduler's lock.
 type lockProbe struct {
+	unobserved
+
 	scheduler     *Scheduler
 	calls, locked atomic.Int32
 }
@@ -139,6 +141,9 @@ func (p *lockProbe) check() {
 func (p *lockProbe) When(probedKey) time.Duration { p.check(); return second }
 func (p *lockProbe) Forget(probedKey)             { p.check() }
 func (p *lockProbe) NumRequeues(probedKey) int    { p.check(); return 0 }
+
+func (p *lockProbe) Queued()  { p.check() }
+func (p *lockProbe) Delayed() { p.check() }
 
 // probedKey is a key of the user's own type.
 type probedKey struct{ probe *lockProbe }
@@ -157,6 +162,7 @@ func TestTheUsersCodeIsNeverCalledUnderTheLock(t *testing.T) {
 			pass(second)
 			q.Acquire(key, object("key")).End(nil, nil)
 		},
+		"the namespaces of keys": func(q *Queue[probedKey], _ probedKey) { q.Namespaces(1) },
 		"the names of keys": func(q *Queue[probedKey], key probedKey) {
 			q.Load()
 			q.Add(key)
@@ -167,13 +173,16 @@ func TestTheUsersCodeIsNeverCalledUnderTheLock(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			bubble(t, func(_ *testing.T, g *WithT) {
 				probe := &lockProbe{scheduler: NewScheduler()}
-				q := NewQueue(probe.scheduler, Config[probedKey]{RateLimiter: probe, Classify: classify, Observer: unobserved{}})
+				q := NewQueue(probe.scheduler, Config[probedKey]{
+					RateLimiter: probe, Classify: classify, Observer: probe, Unqueued: probe.check, NamespaceOf: probedKey.String,
+				})
 				defer q.ShutDown()
 				probe.scheduler.Apply(map[Tunable]Limits{q: {}})
 				q.Add(probedKey{probe})
 				key, _ := q.Get()
+				before := probe.calls.Load()
 				use(q, key)
-				g.Expect(probe.calls.Load()).To(BeNumerically(">", 0))
+				g.Expect(probe.calls.Load()).To(BeNumerically(">", before))
 				g.Expect(probe.locked.Load()).To(BeZero())
 			})
 		})

@@ -122,5 +122,5 @@ func (q *Queue[K]) lockAndResetBackoff(key K) bool {
 
 // forgetAfterUnlock has the code's rate limiter forget a key.
 func (q *Queue[K]) forgetAfterUnlock(key K) {
-	q.scheduler.afterUnlock = append(q.scheduler.afterUnlock, func() { q.config.RateLimiter.Forget(key) })
+	q.scheduler.afterUnlock(func() { q.config.RateLimiter.Forget(key) })
 }

@@ -14,6 +14,9 @@ import (
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
+// fewUserCalls is more than an operation on one key usually makes.
+const fewUserCalls = 4
+
 // Scheduler is what the queues of one manager share. Its mutex guards them all, so a start takes
 // from every budget or from none.
 type Scheduler struct {
@@ -30,8 +33,10 @@ type Scheduler struct {
 	// wakeUps has each queue that has something to do at a later time.
 	wakeUps collections.Heap[clock.Instant, Tunable]
 	alarm   alarm
-	// afterUnlock has calls of the user's code, which unlock makes once it has let go of the lock.
-	afterUnlock []func()
+	// userCalls are calls of the user's code, which unlock makes once it has let go of the lock.
+	// They start out in the array, so that the usual few cost no allocation.
+	userCalls    []func()
+	fewUserCalls [fewUserCalls]func()
 
 	stopping bool
 	// calls counts the async calls that run, and idle is closed when the last of them ends after Stop.
@@ -73,12 +78,17 @@ func (s *Scheduler) lock() {
 func (s *Scheduler) unlock() {
 	s.dispatch()
 	s.setAlarm()
-	calls := s.afterUnlock
-	s.afterUnlock = nil
+	calls := append(make([]func(), 0, fewUserCalls), s.userCalls...)
+	clear(s.userCalls)
+	s.userCalls = s.fewUserCalls[:0]
 	s.mu.Unlock()
 	for _, call := range calls {
 		call()
 	}
+}
+
+func (s *Scheduler) afterUnlock(call func()) {
+	s.userCalls = append(s.userCalls, call)
 }
 
 // dispatch starts every key that now fits.

@@ -44,8 +44,6 @@ type Budget struct {
 	PerTenant bool
 	// Exceptions give some tenants of such a budget another capacity. They are never modified.
 	Exceptions map[string]Capacity
-	// Selective applies it only to the keys whose Selection names it.
-	Selective bool
 }
 
 // budget is the state of a Budget: one account for each tenant, or else one for all. A queue keeps
