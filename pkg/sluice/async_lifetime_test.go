@@ -52,7 +52,10 @@ func TestCallsOutliveARestartOfTheirController(t *testing.T) {
 				for range 3 {
 					if gap < 0 {
 						time.AfterFunc(-gap, stop)
-					} else if stop(); gap > 0 {
+					} else {
+						stop()
+					}
+					if gap > 0 {
 						pass(gap)
 					}
 					stop = startUnmanaged(t, h, time.Hour)
@@ -160,7 +163,8 @@ func TestChildrenOfTwoKindsThatShareANameKeepTheirOwnOutcomes(t *testing.T) {
 		h := startHost(t, "backoff: {baseDelay: 1h, maxDelay: 1h}", func(ctx context.Context, h *host, object *corev1.Pod) (reconcile.Result, error) {
 			if h.call(ctx, object, "create", second, alwaysFails).State == sluice.Failed {
 				secret := &corev1.Secret{}
-				secret.Name, secret.UID = object.Name, "secret"
+				secret.Name = object.Name
+				secret.UID = "secret"
 				sluice.Async(ctx, secret, "create", func(context.Context) (int, error) { return h.note("secret"), nil })
 			}
 			return done, nil

@@ -343,7 +343,8 @@ func TestANameReusedWithAnotherTypeIsAnErrorNotAPanic(t *testing.T) {
 }
 
 func TestOutsideAGovernedReconcileWorkRunsInline(t *testing.T) {
-	g, object := NewWithT(t), &corev1.Pod{}
+	g := NewWithT(t)
+	object := &corev1.Pod{}
 	object.Generation = 7
 	call := sluice.Async(t.Context(), object, "create", func(context.Context) (string, error) { return "id", nil })
 	g.Expect(call).To(Equal(sluice.Call[string]{State: sluice.Succeeded, Value: "id", Generation: 7}))

@@ -25,7 +25,8 @@ func returns(err error) reconcileFunc {
 
 func TestPatientErrorsWrapAndCanBeWrapped(t *testing.T) {
 	g := NewWithT(t)
-	busy, throttled := fmt.Errorf("outer: %w", sluice.Busy(errCloud)), fmt.Errorf("outer: %w", sluice.Throttled(errCloud, second))
+	busy := fmt.Errorf("outer: %w", sluice.Busy(errCloud))
+	throttled := fmt.Errorf("outer: %w", sluice.Throttled(errCloud, second))
 	g.Expect([]error{busy, throttled}).To(HaveEach(And(MatchError(errCloud), MatchError("outer: the cloud said no"))))
 	g.Expect([]bool{sluice.IsBusy(busy), sluice.IsBusy(throttled), sluice.IsBusy(nil)}).To(Equal([]bool{true, false, false}))
 	g.Expect([]bool{sluice.IsThrottled(throttled), sluice.IsThrottled(busy)}).To(Equal([]bool{true, false}))

@@ -55,7 +55,8 @@ func ExampleGovern() {
 
 // Outside a governed reconcile, as here, the work runs inline.
 func ExampleAsync() {
-	ctx, service := context.Background(), &corev1.Service{}
+	ctx := context.Background()
+	service := &corev1.Service{}
 
 	call := sluice.Async(ctx, service, "allocate", func(context.Context) (string, error) {
 		return "address-1", nil

@@ -58,7 +58,8 @@ func Govern[request comparable](
 		return options, nil, err
 	}
 
-	options.NewQueue, options.MaxConcurrentReconciles = c.NewQueue, spec.Workers
+	options.NewQueue = c.NewQueue
+	options.MaxConcurrentReconciles = spec.Workers
 	if options.Reconciler != nil {
 		options.Reconciler = c
 	}

@@ -44,12 +44,14 @@ var (
 	done     = reconcile.Result{}
 )
 
+// outage is a transport on which every request fails.
 type outage struct{}
 
 func (outage) RoundTrip(*http.Request) (*http.Response, error) {
 	return nil, errors.New("no API server")
 }
 
+// reconcileFunc is a test's reconciler, which is given a copy of the object.
 type reconcileFunc func(ctx context.Context, h *host, object *corev1.Pod) (reconcile.Result, error)
 
 // host is an operator with one governed controller, and a record of what happened when.

@@ -86,7 +86,9 @@ func TestAPauseHoldsInAControllerThatWatchesItsOwnKindLast(t *testing.T) {
 // The first four have the shapes of Gatekeeper's controllers.
 func TestAControllerHasTheKindThatTheEvidenceSinglesOutOrNone(t *testing.T) {
 	beforeAndAfterTheStart(t, func(o *operator, add func(func())) {
-		pods, maps, secrets := &corev1.Pod{}, &corev1.ConfigMap{}, &corev1.Secret{}
+		pods := &corev1.Pod{}
+		maps := &corev1.ConfigMap{}
+		secrets := &corev1.Secret{}
 		typed := source.Kind(o.GetCache(), pods, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{})
 		add(func() {
 			o.watchSlowly("own-objects-second", o.mapped(maps, sameKey), typed)

@@ -154,8 +154,6 @@ type memoryObjects struct {
 	watches map[reflect.Type]*watch.FakeWatcher
 	// listTime is how long each list takes.
 	listTime time.Duration
-	// informers counts those that were ever made.
-	informers int
 }
 
 // listThenWatch makes an informer start with a list.
@@ -166,9 +164,6 @@ func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 func (m *memoryObjects) newInformer(
 	_ toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers,
 ) toolscache.SharedIndexInformer {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.informers++
 	kind := reflect.TypeOf(example)
 	events := watch.NewFakeWithChanSize(10_000, false)
 	return toolscache.NewSharedIndexInformer(listThenWatch{&toolscache.ListWatch{

@@ -147,7 +147,7 @@ func (o *operator) status(name string) *enforcement.Verdict {
 	return enforcement.Evaluate(policies, []*v1alpha1.ConcurrencyReport{{Spec: sluice.Snapshot(o)}}, time.Now())[named]
 }
 
-// createPods makes namespace/0, namespace/1 and so on, with the label team.
+// createPods makes pods that have the label team, and are named after it: a0, a1 and so on.
 func (o *operator) createPods(namespace, team string, count int) []*corev1.Pod {
 	pods := make([]*corev1.Pod, count)
 	for i := range pods {

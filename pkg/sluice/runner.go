@@ -41,6 +41,7 @@ type SharedRunner[T any] struct {
 	changed chan struct{}
 }
 
+// runnerInstance is one runner that has been opened. uses counts all its leases, and leases those still held.
 type runnerInstance[T any] struct {
 	value        T
 	log          logr.Logger
@@ -74,7 +75,8 @@ func (r *SharedRunner[T]) Lease(ctx context.Context) (runner T, release func(), 
 
 	instance := r.current
 	instance.leases++
-	if instance.uses++; instance.uses == r.MaxUses {
+	instance.uses++
+	if instance.uses == r.MaxUses {
 		r.current = nil
 		r.draining++
 	}
@@ -99,7 +101,8 @@ func (r *SharedRunner[T]) Shutdown(ctx context.Context) error {
 func (r *SharedRunner[T]) release(instance *runnerInstance[T]) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if instance.leases--; instance.leases == 0 && instance != r.current {
+	instance.leases--
+	if instance.leases == 0 && instance != r.current {
 		r.closeLocked(instance)
 	}
 }
@@ -121,7 +124,8 @@ func (r *SharedRunner[T]) openLocked(ctx context.Context) (err error) {
 		r.announceLocked()
 	}()
 	instance := &runnerInstance[T]{log: log.FromContext(ctx)}
-	if r.unlocked(func() { instance.value, err = r.Open(ctx) }); err != nil {
+	r.unlocked(func() { instance.value, err = r.Open(ctx) })
+	if err != nil {
 		return fmt.Errorf("opening the shared runner: %w", err)
 	}
 	r.current = instance

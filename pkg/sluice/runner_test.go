@@ -24,7 +24,8 @@ type processes struct {
 
 func newProcesses(maxUses, maxDraining int) *processes {
 	p := &processes{}
-	p.MaxUses, p.MaxDraining = maxUses, maxDraining
+	p.MaxUses = maxUses
+	p.MaxDraining = maxDraining
 	p.Open = func(context.Context) (int, error) {
 		time.Sleep(second)
 		p.mu.Lock()
@@ -57,7 +58,8 @@ func (p *processes) refusal() error {
 func TestARunnerDrainsClosesAndIsReplaced(t *testing.T) {
 	bubble(t, func(_ *testing.T, g *WithT) {
 		p := newProcesses(2, 0)
-		first, last := p.mustLease(g, 1), p.mustLease(g, 1)
+		first := p.mustLease(g, 1)
+		last := p.mustLease(g, 1)
 		g.Expect(p.refusal()).To(MatchError(sluice.IsBusy, "IsBusy"))
 		first()
 		first()

@@ -22,7 +22,8 @@ func (n *objectNames[T]) init(s settings) error {
 	n.hasKind = s.kind.Kind != ""
 	if s.objectName != nil {
 		var ok bool
-		if n.custom, ok = s.objectName.(func(T) cache.ObjectName); !ok {
+		n.custom, ok = s.objectName.(func(T) cache.ObjectName)
+		if !ok {
 			return fmt.Errorf("sluicequeue.WithObjectName: got a %T; pass a function of the queue's keys, %v", s.objectName, reflect.TypeFor[T]())
 		}
 		return nil

@@ -136,8 +136,10 @@ func startsUnderPauseOfShop[T comparable](t *testing.T, keys []T, options ...slu
 }
 
 func TestPoliciesSelectObjectsWhereKeysNameThem(t *testing.T) {
-	g, kind := NewWithT(t), sluicequeue.WithKind(fooKind)
-	shop, bank := cache.NewObjectName("shop", "a"), cache.NewObjectName("bank", "a")
+	g := NewWithT(t)
+	kind := sluicequeue.WithKind(fooKind)
+	shop := cache.NewObjectName("shop", "a")
+	bank := cache.NewObjectName("bank", "a")
 	g.Expect(startsUnderPauseOfShop(t, []string{"shop/a", "bank/a", "shop"}, kind)).To(Equal([]string{"bank/a", "shop"}))
 	g.Expect(startsUnderPauseOfShop(t, []cache.ObjectName{shop, bank}, kind)).To(Equal([]cache.ObjectName{bank}))
 	g.Expect(startsUnderPauseOfShop(t, []any{"shop/a", shop.AsNamespacedName(), "bank/a"}, kind)).To(Equal([]any{"bank/a"}))
@@ -146,7 +148,8 @@ func TestPoliciesSelectObjectsWhereKeysNameThem(t *testing.T) {
 }
 
 func TestSelectionIsUnsupportedWhereKeysMayNameNoObject(t *testing.T) {
-	g, kind := NewWithT(t), sluicequeue.WithKind(fooKind)
+	g := NewWithT(t)
+	kind := sluicequeue.WithKind(fooKind)
 	panics := sluicequeue.WithObjectName(func(key string) cache.ObjectName { return cache.NewObjectName("shop", strings.Split(key, ":")[1]) })
 	for _, row := range []struct {
 		keys    []string

@@ -46,7 +46,8 @@ func New[T comparable](
 	}
 	if err == nil {
 		var q *queue[T]
-		if q, err = newQueue(p, name, s, rateLimiter, config); err == nil {
+		q, err = newQueue(p, name, s, rateLimiter, config)
+		if err == nil {
 			return q
 		}
 	}
@@ -88,7 +89,8 @@ func newQueue[T comparable](
 	}
 	q := &queue[T]{member: m, rateLimiter: rateLimiter, countsFailures: !s.rateLimitedPolling}
 	q.idle.L = &q.mu
-	if q.series, err = newSeries(config.Name, config.MetricsProvider); err != nil {
+	q.series, err = newSeries(config.Name, config.MetricsProvider)
+	if err != nil {
 		return nil, err
 	}
 	q.keys = limiter.NewQueue(p.agent.Scheduler(), limiter.Config[T]{

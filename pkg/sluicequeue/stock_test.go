@@ -160,7 +160,8 @@ func (w *twins) get() {
 func (w *twins) step() {
 	// client-go leaves the order of delays that end together to chance.
 	pass(time.Duration(1 + w.random.IntN(1000)))
-	key, after := fmt.Sprint("key", w.random.IntN(12)), time.Duration(w.random.IntN(50)-5)*time.Millisecond
+	key := fmt.Sprint("key", w.random.IntN(12))
+	after := time.Duration(w.random.IntN(50)-5) * time.Millisecond
 	switch choice := w.random.IntN(20); {
 	case choice < 4:
 		w.both(func(q workqueue.TypedRateLimitingInterface[string]) { q.Add(key) })
@@ -184,7 +185,8 @@ func (w *twins) step() {
 }
 
 func (w *twins) compare(key string) {
-	ours, stock := w.queues[0], w.queues[1]
+	ours := w.queues[0]
+	stock := w.queues[1]
 	w.Expect(w.got[0]).To(HaveLen(len(w.got[1])))
 	if len(w.got[0]) > 0 {
 		h := <-w.got[0]

@@ -53,7 +53,9 @@ var oddities = []func(*v1alpha1.ConcurrencyReportSpec, *policy.Policy){
 	func(r *v1alpha1.ConcurrencyReportSpec, _ *policy.Policy) { r.Controllers[1].Ceiling = 4 },
 	func(r *v1alpha1.ConcurrencyReportSpec, _ *policy.Policy) { r.Policies = nil },
 	func(r *v1alpha1.ConcurrencyReportSpec, _ *policy.Policy) {
-		r.Budgets, r.Controllers[1].Sources, r.Controllers[1].ObjectSources = nil, nil, nil
+		r.Budgets = nil
+		r.Controllers[1].Sources = nil
+		r.Controllers[1].ObjectSources = nil
 	},
 	func(r *v1alpha1.ConcurrencyReportSpec, _ *policy.Policy) {
 		for _, setting := range []v1alpha1.Setting{v1alpha1.SettingBudget, v1alpha1.SettingAPIRateLimit, v1alpha1.SettingObjects} {
@@ -183,7 +185,8 @@ func (c *cluster) applySays(p *policy.Policy, report *v1alpha1.ConcurrencyReport
 
 // The short timeouts end the waits that never succeed. If one cuts off another answer, Eventually asks again.
 func TestStatusSetDoctorAndApplyGiveTheSameAnswer(t *testing.T) {
-	c, reasons := startCluster(t), map[string]int{}
+	c := startCluster(t)
+	reasons := map[string]int{}
 	for seed := range uint64(40) {
 		set, mine, all, report := c.arrange(rand.New(rand.NewPCG(seed, 12)))
 		verdict := enforcement.Evaluate(all, []*v1alpha1.ConcurrencyReport{report}, time.Now())[mine]

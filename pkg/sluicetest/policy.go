@@ -58,13 +58,16 @@ func apply(ctx context.Context, c client.Client, current func() *v1alpha1.Concur
 		return fmt.Errorf("writing policy %q: %w", name, err)
 	}
 
-	written, report := policy.FromObject(object), current()
+	written := policy.FromObject(object)
+	report := current()
 	verdict := &enforcement.Verdict{Reason: v1alpha1.ReasonPending, Cause: enforcement.Cause{What: "The other policies could not be read"}}
 	err = poll(ctx, func(ctx context.Context) (done bool, err error) {
 		var others []*policy.Policy
+		report = current()
 		// Until the manager has this policy, the others cannot change the verdict.
-		if report = current(); enforcement.Applied(report, written.PolicyVersion) != nil {
-			if others, err = policiesBut(ctx, c, name); err != nil {
+		if enforcement.Applied(report, written.PolicyVersion) != nil {
+			others, err = policiesBut(ctx, c, name)
+			if err != nil {
 				return false, err
 			}
 		}
@@ -135,7 +138,8 @@ func reportOf(mgr manager.Manager) func() *v1alpha1.ConcurrencyReport {
 		report := &v1alpha1.ConcurrencyReport{}
 		if a := agents.Lookup(mgr); a != nil {
 			report.Spec = a.Snapshot()
-			report.Namespace, report.Name = a.Namespace(), report.Spec.Instance
+			report.Namespace = a.Namespace()
+			report.Name = report.Spec.Instance
 		}
 		return report
 	}

@@ -121,11 +121,13 @@ func TestPolicies(t *testing.T) {
 
 	t.Run("a target may name the manager's namespace", func(t *testing.T) {
 		t.Setenv("SLUICE_NAMESPACE", "kube-public")
-		h, spec := newHost(t, plane.Config).run(t), limitOn("Secret", 7)
+		h := newHost(t, plane.Config).run(t)
+		spec := limitOn("Secret", 7)
 		spec.Target.OperatorNamespace = "kube-public"
 		h.Expect(sluicetest.Apply(t.Context(), h.Manager, "secrets", spec)).To(Succeed())
 		other := limitOn("Secret", 9)
-		other.Priority, other.Target.OperatorNamespace = 1, "default"
+		other.Priority = 1
+		other.Target.OperatorNamespace = "default"
 		h.Eventually(func() error {
 			ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 			defer cancel()

@@ -13,7 +13,8 @@ import (
 func TestThePeakCountsWorkAsItEnters(t *testing.T) {
 	g := NewWithT(t)
 	var probe sluicetest.Probe
-	first, second := probe.Enter(t.Context()), probe.Enter(t.Context())
+	first := probe.Enter(t.Context())
+	second := probe.Enter(t.Context())
 	defer second()
 	first()
 	first()

@@ -147,7 +147,8 @@ func (c *clusterShares) running() (reconciles, calls int) {
 	for _, budget := range c.queues.budgets {
 		for _, queue := range budget.queues {
 			load := queue.Load()
-			reconciles, calls = reconciles+load.Running, calls+load.Calls
+			reconciles += load.Running
+			calls += load.Calls
 		}
 	}
 	return reconciles, calls

@@ -26,6 +26,7 @@ type sharedQueues struct {
 	loads map[Queue]*limiter.Load
 }
 
+// sharedBudget is a cluster budget in its full amount, and the queues that are under it.
 type sharedBudget struct {
 	whole  slots.Budget
 	queues []Queue
@@ -33,7 +34,9 @@ type sharedBudget struct {
 
 // replace takes the limits for the next Enforce, and returns the sums to claim.
 func (s *sharedQueues) replace(plans map[Controller]*plan, limits map[limiter.Tunable]limiter.Limits) []shares.Limit {
-	s.limits, s.budgets, s.allowances = limits, map[string]*sharedBudget{}, nil
+	s.limits = limits
+	s.budgets = map[string]*sharedBudget{}
+	s.allowances = nil
 	var sums []shares.Limit
 	for controller, p := range plans {
 		for i, decision := range p.budgets {
@@ -113,14 +116,17 @@ func (s *sharedQueues) Measure(sum v1alpha1.BudgetSum) (usage shares.Usage) {
 			load := queue.Load()
 			s.loads[queue] = &load
 		}
-		load, own := s.loads[queue], s.limits[queue]
+		load := s.loads[queue]
+		own := s.limits[queue]
 		blocked := load.WaitingByBudget[budget.whole.ID]
 		if s.allowances[sum].Amount == 0 {
 			// Keys that another budget holds would stop here next.
 			blocked = load.Waiting[waits.Budget]
 		}
 
-		running, starts, waiting := load.Running, load.Starts, load.Due
+		running := load.Running
+		starts := load.Starts
+		waiting := load.Due
 		most := cmp.Or(load.AdaptiveReconciles, own.MaxReconciles, math.MaxInt32)
 		if load.AutoLimit > 0 && load.AdaptiveReconciles == 0 {
 			most = load.AutoLimit
@@ -131,13 +137,16 @@ func (s *sharedQueues) Measure(sum v1alpha1.BudgetSum) (usage shares.Usage) {
 			}
 		}
 		if sum.Resource == v1alpha1.ResourceAsyncCalls {
-			running, starts, waiting = load.Calls, load.CallStarts, load.Parked
+			running = load.Calls
+			starts = load.CallStarts
+			waiting = load.Parked
 			most = cmp.Or(load.AdaptiveCalls, own.MaxCalls, math.MaxInt32)
 			if own.HoldQueue {
 				// Without a slot no key is reconciled, so none gets as far as parking.
 				waiting += load.Due
 			}
-			blocked, waiting = blocked+load.Reserved, waiting+load.Reserved
+			blocked += load.Reserved
+			waiting += load.Reserved
 		}
 		usage.Running += int64(running)
 		usage.Blocked += int64(max(min(blocked, waiting, most-running), 0))

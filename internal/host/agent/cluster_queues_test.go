@@ -12,6 +12,7 @@ import (
 	"github.com/sluice/sluice/internal/shares"
 )
 
+// loadedQueue is a queue with a fixed load.
 type loadedQueue struct {
 	Queue
 	load limiter.Load

@@ -11,7 +11,8 @@ import (
 )
 
 func TestSharesAreReadWhateverTheSpecHoldsAndKeptIfTheStatusCannotBeRead(t *testing.T) {
-	g, w := NewWithT(t), &reportWatch{log: logr.Discard()}
+	g := NewWithT(t)
+	w := &reportWatch{log: logr.Discard()}
 	read := func(status string, before *v1alpha1.ConcurrencyReportStatus) *v1alpha1.ConcurrencyReportStatus {
 		report := &unstructured.Unstructured{}
 		g.Expect(report.UnmarshalJSON([]byte(`{"kind": "ConcurrencyReport",

@@ -80,6 +80,7 @@ func (d debugPage) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write([]byte(page.String()))
 }
 
+// textPage is the debug page as it is written.
 type textPage struct{ strings.Builder }
 
 func (t *textPage) line(format string, args ...any) {

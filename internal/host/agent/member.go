@@ -56,9 +56,7 @@ type Needs struct {
 	// TenancyImplied is true if only a budget for each tenant asks for tenants.
 	TenancyImplied bool
 	SpecChange     bool
-	// Paused is true if the whole controller is.
-	Paused  bool
-	APIRate slots.Rate
+	APIRate        slots.Rate
 	// ReconcileTimeout is zero for none.
 	ReconcileTimeout time.Duration
 
@@ -149,7 +147,8 @@ func (a *Agent) sample(m *member) metrics.Sample {
 	}
 	if load.AutoLimit > 0 {
 		// The series give the limit in force, so that dashboards and alerts need not know where it came from.
-		sample.Limits.MaxReconciles, sample.Settings.MaxConcurrentReconciles = load.AutoLimit, ptr.To(int32(load.AutoLimit))
+		sample.Limits.MaxReconciles = load.AutoLimit
+		sample.Settings.MaxConcurrentReconciles = ptr.To(int32(load.AutoLimit))
 	}
 	return sample
 }

@@ -13,7 +13,8 @@ import (
 )
 
 func TestTheOperatorIsNamedAfterItsModuleHoweverItIsBuilt(t *testing.T) {
-	g, dir := NewWithT(t), t.TempDir()
+	g := NewWithT(t)
+	dir := t.TempDir()
 	g.Expect(os.CopyFS(dir, fstest.MapFS{
 		"go.mod": {Data: []byte("module example.com/team/buckets/v2\ngo 1.25\n" +
 			"require example.com/aaa v0.0.0\nreplace example.com/aaa => ./aaa\n")},
@@ -26,7 +27,8 @@ func TestTheOperatorIsNamedAfterItsModuleHoweverItIsBuilt(t *testing.T) {
 	// kubebuilder's Dockerfile names the file.
 	for _, target := range []string{"./cmd", "cmd/main.go"} {
 		build := exec.CommandContext(t.Context(), "go", "build", "-buildvcs=false", "-o", "manager", target)
-		build.Dir, build.Env = dir, append(os.Environ(), "GOFLAGS=", "GOWORK=off")
+		build.Dir = dir
+		build.Env = append(os.Environ(), "GOFLAGS=", "GOWORK=off")
 		output, err := build.CombinedOutput()
 		g.Expect(err).NotTo(HaveOccurred(), string(output))
 		info, err := buildinfo.ReadFile(filepath.Join(dir, "manager"))

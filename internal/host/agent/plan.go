@@ -43,7 +43,6 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 	p.needs = Needs{
 		Tenancy:          ptr.Deref(resolved.Tenancy, v1alpha1.Tenancy{}),
 		SpecChange:       p.limits.SpecChangeOnly,
-		Paused:           p.limits.Paused,
 		APIRate:          rateOf(resolved.APIRateLimit),
 		ReconcileTimeout: policy.DurationOr(resolved.ReconcileTimeout, 0),
 	}
@@ -54,7 +53,8 @@ func planFor(controller *policy.Controller, policies []*policy.Policy) *plan {
 		}
 		perTenant := decision.Key.Scope == v1alpha1.ScopeTenant
 		if perTenant && resolved.Tenancy == nil {
-			p.needs.Tenancy.By, p.needs.TenancyImplied = v1alpha1.TenantByNamespace, true
+			p.needs.Tenancy.By = v1alpha1.TenantByNamespace
+			p.needs.TenancyImplied = true
 		}
 		sums := policy.BudgetLimits(decision.Budget)
 		p.budgets = append(p.budgets, decision)

@@ -185,7 +185,8 @@ func dropFigures(load *v1alpha1.Load) {
 // figuresHold is false if the written figures would mislead someone who is tuning a controller
 // that has a queue. All other figures wait for the next write that is due anyway.
 func figuresHold(written, now v1alpha1.ControllerReport) bool {
-	a, b := &written.Load.Recent, &now.Load.Recent
+	a := &written.Load.Recent
+	b := &now.Load.Recent
 	return now.Load.LongestWaiting == v1alpha1.KeyAge{} || (!totalsMoved(a.Reconciles, b.Reconciles) && !totalsMoved(a.Async, b.Async))
 }
 

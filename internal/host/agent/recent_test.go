@@ -68,7 +68,8 @@ func (c *measuredController) APIMeter() *apimeter.Meter            { return apim
 
 func TestTheFiguresFromBeforeAChangeAreKeptWhileTheyMeanSomething(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), &measuredController{}
+		g := NewWithT(t)
+		c := &measuredController{}
 		m := &member{controller: c, plan: &plan{}}
 		setLimit := func(limit int32) *v1alpha1.BeforeChange {
 			next := &plan{resolution: policy.Resolution{Limits: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To(limit)}}}
@@ -124,7 +125,8 @@ func TestLongKeysAreClippedAndGoBeforeWholeControllers(t *testing.T) {
 	for i := range whole.Controllers {
 		whole.Controllers[i].Load = v1alpha1.Load{LongestWaiting: key, LongestRunning: key}
 	}
-	g, controllers := NewWithT(t), truncate(whole).Controllers
+	g := NewWithT(t)
+	controllers := truncate(whole).Controllers
 	g.Expect(controllers).To(HaveLen(2000))
 	g.Expect(controllers[0].Load.LongestWaiting.Key).To(HaveLen(512))
 	g.Expect(controllers[0].Load.LongestRunning.Key).To(HaveLen(512))

@@ -141,7 +141,9 @@ func comparedPart(spec *v1alpha1.ConcurrencyReportSpec, withLoad bool) *v1alpha1
 		}
 		for i := range spec.Budgets {
 			budget := &spec.Budgets[i]
-			budget.Running, budget.AsyncInFlight, budget.Waiting = 0, 0, 0
+			budget.Running = 0
+			budget.AsyncInFlight = 0
+			budget.Waiting = 0
 		}
 	}
 	return spec
@@ -153,7 +155,9 @@ func (r *reporter) write(ctx context.Context, spec v1alpha1.ConcurrencyReportSpe
 	stored, err := r.send(ctx, truncate(spec))
 	r.mayExist = r.mayExist || (!apierrors.IsForbidden(err) && !apierrors.IsNotFound(err))
 	if err == nil {
-		r.written, r.writtenAt, r.fix = spec, began, ""
+		r.written = spec
+		r.writtenAt = began
+		r.fix = ""
 		if len(spec.Selections) > 0 {
 			r.checkSelections(stored)
 		}

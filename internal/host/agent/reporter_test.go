@@ -47,7 +47,11 @@ func (s *reportServer) land(verb string) {
 func (s *reportServer) Patch(ctx context.Context, _ string, _ types.PatchType, _ []byte, _ metav1.PatchOptions, _ ...string) (*unstructured.Unstructured, error) {
 	var latency time.Duration
 	var failure error
-	if s.with(func() { latency, failure = s.latency, s.failure }); failure != nil {
+	s.with(func() {
+		latency = s.latency
+		failure = s.failure
+	})
+	if failure != nil {
 		return nil, failure
 	}
 	stored := make(chan struct{})

@@ -16,6 +16,7 @@ import (
 
 const pods = "/api/v1/namespaces/shop/pods/a"
 
+// work stands for a reconcile, and counts its refused requests.
 type work struct {
 	limiter  *Limiter
 	refusals atomic.Int32
@@ -24,6 +25,7 @@ type work struct {
 func (w *work) APILimiter() *Limiter { return w.limiter }
 func (w *work) Refused()             { w.refusals.Add(1) }
 
+// workKey finds the work in a context.
 type workKey struct{}
 
 func workOf(ctx context.Context) Work {
@@ -38,6 +40,7 @@ func (a answer) RoundTrip(*http.Request) (*http.Response, error) {
 	return &http.Response{StatusCode: int(a), Body: http.NoBody}, nil
 }
 
+// client is a limited transport, and the context of one piece of work.
 type client struct {
 	transport http.RoundTripper
 	work      *work
@@ -76,7 +79,8 @@ func (c *client) timeFor(ctx context.Context, g *WithT, count int, path string) 
 
 func TestTheLimitTakesThePlaceOfTheClientsQPSForGovernedWorkOnly(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: 20, Burst: 20}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: 20, Burst: 20}, http.StatusOK)
 		g.Expect(c.timeFor(c.governed, g, 420, pods)).To(Equal(20 * time.Second))
 		c.work.limiter.Set(200, 200)
 		g.Expect(c.timeFor(c.governed, g, 2200, pods)).To(Equal(10 * time.Second))
@@ -87,7 +91,8 @@ func TestTheLimitTakesThePlaceOfTheClientsQPSForGovernedWorkOnly(t *testing.T) {
 
 func TestAConfigsOwnRateLimiterStaysOneForAllResources(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{RateLimiter: flowcontrol.NewTokenBucketRateLimiter(1, 1)}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{RateLimiter: flowcontrol.NewTokenBucketRateLimiter(1, 1)}, http.StatusOK)
 		g.Expect(c.timeFor(c.governed, g, 1, pods) + c.timeFor(c.governed, g, 1, "/api/v1/nodes")).To(Equal(time.Second))
 		g.Expect(c.timeFor(Exempt(c.governed), g, 5, pods)).To(BeZero())
 	})
@@ -95,7 +100,8 @@ func TestAConfigsOwnRateLimiterStaysOneForAllResources(t *testing.T) {
 
 func TestLeasesWatchesAndTheAgentAreNeverHeld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: -1}, http.StatusOK)
 		c.work.limiter.Set(1, 1)
 		writes := make(chan time.Duration)
 		go func() { writes <- c.timeFor(c.governed, g, 200, pods) }()
@@ -112,7 +118,8 @@ func TestLeasesWatchesAndTheAgentAreNeverHeld(t *testing.T) {
 func TestAChangeReachesRequestsThatWait(t *testing.T) {
 	for burst, took := range map[int]time.Duration{1: 20 * time.Second, 0: 10 * time.Second} {
 		synctest.Test(t, func(t *testing.T) {
-			g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
+			g := NewWithT(t)
+			c := newClient(&rest.Config{QPS: -1}, http.StatusOK)
 			c.work.limiter.Set(1, 1)
 			time.AfterFunc(10*time.Second, func() { c.work.limiter.Set(10, burst) })
 			g.Expect(c.timeFor(c.governed, g, 111, pods)).To(Equal(took))
@@ -122,7 +129,8 @@ func TestAChangeReachesRequestsThatWait(t *testing.T) {
 
 func TestAWaitEndsWithItsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: -1}, http.StatusOK)
 		c.work.limiter.Set(0.001, 1)
 		ctx, cancel := context.WithCancel(c.governed)
 		time.AfterFunc(time.Second, cancel)
@@ -133,7 +141,8 @@ func TestAWaitEndsWithItsContext(t *testing.T) {
 }
 
 func TestA429IsObservedUnlessItRefusesAnEviction(t *testing.T) {
-	g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusTooManyRequests)
+	g := NewWithT(t)
+	c := newClient(&rest.Config{QPS: -1}, http.StatusTooManyRequests)
 	g.Expect(c.send(c.governed, pods+"/eviction")).To(Succeed())
 	g.Expect(c.work.refusals.Load()).To(BeZero())
 	g.Expect(c.send(c.governed, pods)).To(Succeed())

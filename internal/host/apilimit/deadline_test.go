@@ -53,7 +53,8 @@ func TestUnderDeadlinesNoTokenIsWasted(t *testing.T) {
 
 func TestARequestThatCannotMeetItsDeadlineFailsAtOnceAndTakesNoToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: -1}, http.StatusOK)
 		c.work.limiter.Set(1, 1)
 		began := time.Now()
 		go c.timeFor(c.governed, g, 4, pods)

@@ -10,6 +10,7 @@ import (
 	"k8s.io/client-go/util/flowcontrol"
 )
 
+// exemptKey is the context key of Exempt.
 type exemptKey struct{}
 
 // Exempt marks the requests made with a context as ones that no limit applies to.

@@ -14,6 +14,7 @@ type reservation struct {
 	paid atomic.Bool
 }
 
+// reservationKey finds the reservation in a context.
 type reservationKey struct{}
 
 func reservationOf(ctx context.Context) *reservation {

@@ -13,7 +13,8 @@ import (
 
 func TestReservedRequestsNeverWaitAndLaterOnesMakeUpForThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: -1}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: -1}, http.StatusOK)
 		c.work.limiter.Set(1, 1)
 		g.Expect(c.timeFor(c.governed, g, 1, pods)).To(BeZero())
 		began := time.Now()
@@ -27,7 +28,8 @@ func TestReservedRequestsNeverWaitAndLaterOnesMakeUpForThem(t *testing.T) {
 
 func TestAReservationKeepsTheClientsOwnLimitAndPassesAPolicyThatComesLater(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, c := NewWithT(t), newClient(&rest.Config{QPS: 1, Burst: 1}, http.StatusOK)
+		g := NewWithT(t)
+		c := newClient(&rest.Config{QPS: 1, Burst: 1}, http.StatusOK)
 		reserved, err := Reserve(c.governed, c.work.limiter)
 		g.Expect(err).NotTo(HaveOccurred())
 		g.Expect(c.timeFor(reserved, g, 3, pods)).To(Equal(2 * time.Second))

@@ -15,7 +15,8 @@ func resourceOf(path string) resource {
 		parts = parts[1:]
 	}
 	if len(parts) > 1 && parts[0] == "apis" {
-		target.group, parts = parts[1], parts[1:]
+		target.group = parts[1]
+		parts = parts[1:]
 	}
 	switch {
 	case len(parts) > 4 && parts[2] == "namespaces":

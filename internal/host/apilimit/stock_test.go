@@ -52,7 +52,8 @@ func restClientFor(g *WithT, config *rest.Config) *rest.RESTClient {
 // sendTogether sends requests at once through a new client, and returns their outcomes as they end.
 func sendTogether(ctx context.Context, g *WithT, config *rest.Config, count int, path string) []outcome {
 	restClient := restClientFor(g, config)
-	began, outcomes := time.Now(), make([]outcome, count)
+	began := time.Now()
+	outcomes := make([]outcome, count)
 	var requests sync.WaitGroup
 	for i := range count {
 		requests.Go(func() {
@@ -128,7 +129,8 @@ func TestAReconcilersLeaseRequestsDelayLeaderElectionNoMoreThanWithoutSluice(t *
 
 func TestAWaitForAPolicysLimitDoesNotUseUpTheTimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, w := NewWithT(t), &work{limiter: NewLimiter()}
+		g := NewWithT(t)
+		w := &work{limiter: NewLimiter()}
 		w.limiter.Set(1, 1)
 		config := Install(&rest.Config{Timeout: 5 * time.Second, Transport: slowServer(0)}, workOf)
 		outcomes := sendTogether(context.WithValue(t.Context(), workKey{}, w), g, config, 60, pods)

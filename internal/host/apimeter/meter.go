@@ -23,6 +23,7 @@ func Listen() {
 	clientmetrics.RateLimiterLatency = waitHook{clientmetrics.RateLimiterLatency}
 }
 
+// resultHook counts each request for the meter in its context, and calls the host's hook.
 type resultHook struct{ next clientmetrics.ResultMetric }
 
 func (h resultHook) Increment(ctx context.Context, code, method, host string) {
@@ -32,6 +33,7 @@ func (h resultHook) Increment(ctx context.Context, code, method, host string) {
 	h.next.Increment(ctx, code, method, host)
 }
 
+// waitHook does the same for each wait on a client's rate limiter.
 type waitHook struct{ next clientmetrics.LatencyMetric }
 
 func (h waitHook) Observe(ctx context.Context, verb string, u url.URL, waited time.Duration) {
@@ -44,6 +46,7 @@ func (h waitHook) Observe(ctx context.Context, verb string, u url.URL, waited ti
 // Key is the key under which a context gives the *Meter that its requests count towards.
 type Key struct{}
 
+// routedKey is the context key of Routed.
 type routedKey struct{}
 
 // Routed marks the requests of a client that applies apiRateLimit itself, in place of its own limit.

@@ -44,7 +44,8 @@ func send(ctx context.Context, g Gomega, config *rest.Config, requests int) {
 
 func TestTheRequestsAndWaitsOfAStockClientAreCounted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g, meter := NewWithT(t), apimeter.New()
+		g := NewWithT(t)
+		meter := apimeter.New()
 		ctx := context.WithValue(t.Context(), apimeter.Key{}, meter)
 
 		send(ctx, g, stock(2), 9)
@@ -69,7 +70,8 @@ func TestWaitsAreAdjustableOnlyWhereAPIRateLimitReplacesTheClientsOwn(t *testing
 	governed := func(context.Context) apilimit.Work { return work{apilimit.NewLimiter()} }
 	for adjustable, config := range map[bool]*rest.Config{true: apilimit.Install(stock(2), governed), false: apilimit.OnTop(stock(2), governed)} {
 		synctest.Test(t, func(t *testing.T) {
-			g, meter := NewWithT(t), apimeter.New()
+			g := NewWithT(t)
+			meter := apimeter.New()
 			send(context.WithValue(t.Context(), apimeter.Key{}, meter), g, config, 9)
 			g.Expect(meter.Recent()).To(Equal(apimeter.Recent{
 				Totals: apimeter.Totals{Requests: 9, Waited: 4 * time.Second}, Span: 4 * time.Second, Adjustable: adjustable,

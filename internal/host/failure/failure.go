@@ -15,10 +15,12 @@ import (
 // longestHold keeps a garbled Retry-After from stopping a tenant for good.
 const longestHold = 24 * time.Hour
 
+// busy is an error from Busy.
 type busy struct{ error }
 
 func (e busy) Unwrap() error { return e.error }
 
+// throttled is an error from Throttled, with the wait that the service asked for.
 type throttled struct {
 	error
 	retryAfter time.Duration

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// deletionWait is how long a key without an object waits for news of a deletion. An informer's
+	// deletionWait is how long a key without an object waits to hear of a deletion. An informer's
 	// handlers run side by side, so the controller's may hear of one before Sluice's does.
 	deletionWait = 3 * time.Second
 	// goneLife is how long a deleted object is kept if the queue does not have its key. It gives

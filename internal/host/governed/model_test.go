@@ -31,6 +31,7 @@ var (
 	errCancelled = errors.New("cancelled by a reconcile")
 )
 
+// model drives a controller at random, and checks each step against its limits.
 type model struct {
 	t          *testing.T
 	controller *Controller[reconcile.Request]
@@ -51,6 +52,7 @@ type model struct {
 	timedOut, cancelled int
 }
 
+// modelCall is an async call that the model has started.
 type modelCall struct {
 	ctx       context.Context
 	startedAt time.Time
@@ -130,7 +132,9 @@ func (m *model) apply(ctx context.Context, name string) reconcile.Result {
 func (m *model) call(name string, permit *limiter.Permit) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	c, took, slowToStop := m.calls[name], m.duration(10, 400, 3000), m.duration(0, 100)
+	c := m.calls[name]
+	took := m.duration(10, 400, 3000)
+	slowToStop := m.duration(0, 100)
 	m.unlocked(func() {
 		select {
 		case <-time.After(took):
@@ -211,7 +215,10 @@ func TestRandomTimeoutsAndCancelsLoseNothingAndPassNoBound(t *testing.T) {
 				for range 1000 {
 					m.step()
 				}
-				m.troubled, m.timeout, m.limits.Paused, m.limits.CallTimeout = false, time.Minute, false, 0
+				m.troubled = false
+				m.timeout = time.Minute
+				m.limits.Paused = false
+				m.limits.CallTimeout = 0
 				m.enforce()
 				m.pass(time.Hour)
 

@@ -136,6 +136,7 @@ func TestAReadInOneNamespaceStartsNoInformerForTheOthers(t *testing.T) {
 	})
 }
 
+// embeddingCache is an operator's own cache that wraps a stock one.
 type embeddingCache struct{ cache.Cache }
 
 // opaqueCache hides the cache that it uses.
@@ -144,6 +145,7 @@ type opaqueCache struct {
 	client.Reader
 }
 
+// hiddenInformers reaches its cache through a function, where reflection cannot follow.
 type hiddenInformers struct {
 	cache.Informers
 

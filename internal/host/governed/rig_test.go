@@ -41,12 +41,14 @@ var (
 	nodeKind = corev1.SchemeGroupVersion.WithKind("Node")
 )
 
+// outage is a transport on which every request fails.
 type outage struct{}
 
 func (outage) RoundTrip(*http.Request) (*http.Response, error) {
 	return nil, errors.New("no API server")
 }
 
+// plainListWatch lists and watches without streaming the list.
 type plainListWatch struct{ *toolscache.ListWatch }
 
 // IsWatchListSemanticsUnSupported makes an informer start with a list.

@@ -60,7 +60,7 @@ type run[K comparable] struct {
 }
 
 func (r *run[K]) Call(ctx context.Context, object client.Object, name string) (limiter.Answer, context.Context, *limiter.Permit) {
-	answer, callCtx, permit := r.controller.queue.Load().Call(ctx, r.key, identified{object}, name)
+	answer, callCtx, permit := r.controller.queue.Load().Call(ctx, r.key, callObject{object}, name)
 	if permit != nil {
 		callCtx = context.WithValue(callCtx, callKey{}, r)
 	}
@@ -68,7 +68,7 @@ func (r *run[K]) Call(ctx context.Context, object client.Object, name string) (l
 }
 
 func (r *run[K]) Acquire(object client.Object) *limiter.Permit {
-	return r.controller.queue.Load().Acquire(r.key, identified{object})
+	return r.controller.queue.Load().Acquire(r.key, callObject{object})
 }
 
 func (r *run[K]) CountAsFailed() {
@@ -88,10 +88,11 @@ func (r *run[K]) Refused() {
 	r.controller.queue.Load().Refused(r.key)
 }
 
-type identified struct{ client.Object }
+// callObject is the object of an async call, as the queue knows it.
+type callObject struct{ client.Object }
 
 // Identity implements outcomes.Object.
-func (o identified) Identity() (name, uid string) {
+func (o callObject) Identity() (name, uid string) {
 	// A typed object's own Kind field comes and goes with each request.
 	kind := reflect.Indirect(reflect.ValueOf(o.Object)).Type().Name()
 	switch o.Object.(type) {

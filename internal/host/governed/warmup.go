@@ -26,7 +26,8 @@ func (s *stopOrder) Start(ctx context.Context) error {
 
 // wait returns when the controller's own workers are cancelled. Its queue has been shut down.
 func (s *stopOrder) wait() {
-	warmup, leading := s.warmup.Load(), s.leading.Load()
+	warmup := s.warmup.Load()
+	leading := s.leading.Load()
 	// An unmanaged controller can be stopped while the manager runs on.
 	if warmup != nil && (*warmup).Err() != nil && leading != nil {
 		<-(*leading).Done()

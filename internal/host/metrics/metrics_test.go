@@ -76,7 +76,8 @@ func expectSeries(t *testing.T, name string, wanted map[string]float64) {
 }
 
 func TestAScrapeSamplesEachControllerOnce(t *testing.T) {
-	name, samples := newName(), atomic.Int32{}
+	name := newName()
+	samples := atomic.Int32{}
 	defer NewController("op", name, func() Sample {
 		samples.Add(1)
 		return *busy()
@@ -99,15 +100,18 @@ func TestGaugesAreReadFromTheSample(t *testing.T) {
 }
 
 func TestASeriesStaysAtZeroOnceItsKeysAreGone(t *testing.T) {
-	name, sample := newName(), busy()
+	name := newName()
+	sample := busy()
 	publish(t, name, sample)
 	scrape(t, ctrlmetrics.Registry, name)
-	sample.Load, sample.Waiting = limiter.Load{}, nil
+	sample.Load = limiter.Load{}
+	sample.Waiting = nil
 	expectSeries(t, name, map[string]float64{"sluice_waiting_keys{op,Budget}": 0})
 }
 
 func TestThePrioritiesThatDepthDoesNotListShareOneSeries(t *testing.T) {
-	name, sample := newName(), busy()
+	name := newName()
+	sample := busy()
 	sample.Load.OtherDepth = 975
 	publish(t, name, sample)
 	expectSeries(t, name, map[string]float64{"workqueue_depth{0}": 5, "workqueue_depth{exceeded_cardinality_limit}": 975})
@@ -136,7 +140,8 @@ func TestTheSeriesOfAnUngovernedControllerPassThrough(t *testing.T) {
 
 func TestControllersOfOneNameAreAddedUpAndLeaveOneByOne(t *testing.T) {
 	name := newName()
-	first, second := publish(t, name, busy()), publish(t, name, busy())
+	first := publish(t, name, busy())
+	second := publish(t, name, busy())
 	first.Observer().Started(time.Second)
 	first.Observer().CallEnded(limiter.OutcomePanic)
 	for _, o := range installedStock().overlays {
@@ -180,7 +185,8 @@ func TestAnOperatorCanReadPoliciesOnlyIfAllItsManagersCan(t *testing.T) {
 }
 
 func TestAHostThatUsesOneOfSluicesNamesKeepsItAndTheStockGauges(t *testing.T) {
-	name, registry := newName(), prometheus.NewPedanticRegistry()
+	name := newName()
+	registry := prometheus.NewPedanticRegistry()
 	taken := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "sluice_paused"}, []string{"controller"})
 	taken.WithLabelValues(name).Set(42)
 	registry.MustRegister(taken, prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: "controller_runtime_active_workers"}, []string{"controller"}))

@@ -6,6 +6,7 @@ import "github.com/prometheus/client_golang/prometheus"
 // registry refuses duplicates, so their values are merged.
 type gauges map[series]float64
 
+// series names one time series. It is comparable, so its labels are the first count of an array.
 type series struct {
 	desc   *prometheus.Desc
 	labels [3]string

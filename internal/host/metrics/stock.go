@@ -61,7 +61,7 @@ func existing[C prometheus.Collector](registry prometheus.Registerer, name strin
 	}
 	for _, desc := range describe(described) {
 		var already prometheus.AlreadyRegisteredError
-		if strings.Contains(desc.String(), "fqName: "+strconv.Quote(name)) && errors.As(registry.Register(twin{desc}), &already) {
+		if strings.Contains(desc.String(), "fqName: "+strconv.Quote(name)) && errors.As(registry.Register(descOnly{desc}), &already) {
 			if collector, ok := already.ExistingCollector.(C); ok {
 				return collector
 			}
@@ -70,10 +70,11 @@ func existing[C prometheus.Collector](registry prometheus.Registerer, name strin
 	return fallback
 }
 
-type twin struct{ desc *prometheus.Desc }
+// descOnly collects nothing. Registering it fails, and the error has the collector that is in its way.
+type descOnly struct{ desc *prometheus.Desc }
 
-func (t twin) Describe(to chan<- *prometheus.Desc) { to <- t.desc }
-func (twin) Collect(chan<- prometheus.Metric)      {}
+func (t descOnly) Describe(to chan<- *prometheus.Desc) { to <- t.desc }
+func (descOnly) Collect(chan<- prometheus.Metric)      {}
 
 func describe(c prometheus.Collector) []*prometheus.Desc {
 	return drain(c.Describe)
@@ -102,7 +103,8 @@ type overlay struct {
 }
 
 func (o *overlay) collect(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
-	values, governed := gauges{}, map[string]bool{}
+	values := gauges{}
+	governed := map[string]bool{}
 	for c, sample := range samples {
 		if sample.Started && !c.onClientGo.Load() {
 			governed[c.name] = true

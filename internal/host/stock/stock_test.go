@@ -27,8 +27,11 @@ func newController[K comparable](g *WithT, options controller.TypedOptions[K]) c
 }
 
 type (
-	embedding         struct{ controller.Controller }
-	embeddingTwice    struct{ *embedding }
+	// embedding wraps a controller.
+	embedding struct{ controller.Controller }
+	// embeddingTwice wraps a wrapper.
+	embeddingTwice struct{ *embedding }
+	// embeddingRunnable wraps a controller, and shows only its Start.
 	embeddingRunnable struct{ manager.Runnable }
 	// delegating is a controller that has another in a named field.
 	delegating struct {
@@ -144,13 +147,16 @@ func TestOptionsAreThoseThatTheControllerWasGiven(t *testing.T) {
 }
 
 type (
-	someCache       struct{ cache.Cache }
+	// someCache is a cache that is never used.
+	someCache struct{ cache.Cache }
+	// embeddingSource wraps a source.
 	embeddingSource struct{ source.SyncingSource }
 )
 
 func TestOnlyAKindSourceWatchesAnObject(t *testing.T) {
 	g := NewWithT(t)
-	pod, from := &corev1.Pod{}, &someCache{}
+	pod := &corev1.Pod{}
+	from := &someCache{}
 	typed := source.Kind(from, pod, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{})
 	for _, src := range []source.Source{typed, source.Kind[client.Object](from, pod, handler.Funcs{}), embeddingSource{typed}} {
 		watch, ok := WatchOf(src)

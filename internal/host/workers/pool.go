@@ -48,7 +48,7 @@ func NewPool[K comparable](name string, options controller.TypedOptions[K]) *Poo
 	// With a timeout, a context ends with its reconcile anyway.
 	if inner := options.Reconciler; options.ReconciliationTimeout <= 0 {
 		options.Reconciler = reconcile.TypedFunc[K](func(ctx context.Context, key K) (reconcile.Result, error) {
-			return inner.Reconcile(&lasting{Context: life, values: ctx}, key)
+			return inner.Reconcile(&controllerContext{Context: life, values: ctx}, key)
 		})
 	}
 	return &Pool[K]{name: name, options: options, inherited: make(chan struct{}), life: life, stop: stop}
@@ -63,14 +63,14 @@ func (p *Pool[K]) Inherit(ctx context.Context) {
 	})
 }
 
-// lasting is a reconcile's context that ends with the controller, as a stock one does, and not
+// controllerContext is a reconcile's context that ends with the controller, as a stock one does, and not
 // with the batch. Goroutines and watches that a reconcile starts count on that.
-type lasting struct {
+type controllerContext struct {
 	context.Context
 	values context.Context
 }
 
-func (l *lasting) Value(key any) any {
+func (l *controllerContext) Value(key any) any {
 	// The only value here is how the context package finds what to hang a derived context on.
 	if value := l.Context.Value(key); value != nil {
 		return value
