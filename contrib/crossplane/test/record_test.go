@@ -29,7 +29,9 @@ func expectOneItemAfterRestart(p *provider, kind, name string) {
 	p.cloud.Linger(nil)
 	things := p.reconcile(kind)
 	p.limit(quickRetries)
-	Eventually(things.that(settled)).Should(ContainElement(name))
+	// Only the new process can have made this change.
+	things.patch(`{"spec": {"size": 3}}`, name)
+	Eventually(things.that(settled, sized(3))).Should(ContainElement(name))
 	Expect(p.cloud.Named(name)).To(ConsistOf(HaveField("ID", meta.GetExternalName(things.get(name)))))
 }
 
@@ -153,6 +155,21 @@ var _ = DescribeTableSubtree("An async create that no reconcile follows", func(k
 		Expect(p.cloud.Len()).To(BeZero())
 	})
 }, Entry("with the plugin SDK client", sdkKind), Entry("with the plugin framework client", frameworkKind))
+
+var _ = DescribeTable("An update that renames its item during a pause is recorded", func(kind string) {
+	p := &provider{}
+	p.cloud.Renames = true
+	things := p.start().reconcile(kind)
+	things.prepareFor(cloud.Update, "thing")
+	gate := p.holdCalls()
+	things.resize("thing")
+	Eventually(p.cloud.InFlight).Should(Equal(1))
+	p.limit("paused: true")
+	gate.open()
+	Eventually(p.cloud.InFlight).Should(BeZero())
+	Eventually(p.permits).Should(BeZero())
+	expectOneItemAfterRestart(p, kind, "thing")
+}, Entry("with the plugin SDK client", sdkKind), Entry("with the plugin framework client", frameworkKind), Entry("inside Reconcile", syncKind))
 
 func hasExternalName(thing apis.Object) bool { return meta.GetExternalName(thing) != "" }
 

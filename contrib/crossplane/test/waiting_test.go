@@ -1,9 +1,14 @@
 package provider_test
 
 import (
+	"context"
+	"sync/atomic"
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/apis"
 	"github.com/sluice/sluice/contrib/crossplane/test/internal/testprovider/cloud"
@@ -76,4 +81,27 @@ var _ = Describe("Nothing says that a change was made", func() {
 		things.patch(`{"spec": {"writeConnectionSecretToRef": {"name": "Not A Name"}}}`, "waiter")
 		Eventually(things.that(waits, unsynced)).Should(ConsistOf("waiter"))
 	})
+})
+
+var _ = It("A resource is not polled while its call runs or waits", func() {
+	var polled, unpolled atomic.Int32
+	p := &provider{uncached: true}
+	p.intercept.Get = func(ctx context.Context, kube client.WithWatch, key client.ObjectKey, obj client.Object, opts ...client.GetOption) error {
+		if key.Name == "settled" {
+			polled.Add(1)
+		} else {
+			unpolled.Add(1)
+		}
+		return kube.Get(ctx, key, obj, opts...)
+	}
+	p.start().options.PollInterval = 50 * time.Millisecond
+	things := p.reconcile(sdkKind)
+	p.limit(oneSlot)
+	things.prepareFor(cloud.Update, "settled")
+	p.holdCalls()
+	things.create("first", "second")
+	Eventually(things.that(waits)).Should(HaveLen(1))
+
+	Eventually(polled.Load).Should(BeNumerically(">", polled.Load()+10))
+	Expect(unpolled.Load()).To(BeEquivalentTo(2), "one reconcile for each")
 })

@@ -76,10 +76,8 @@ func (g *Governor) finish(name types.NamespacedName, call *call, callErr error, 
 	result := &outcome{uid: call.uid, err: callErr}
 	g.ledger.record(name, result)
 
-	if call.creation != nil {
-		if err := g.recordCreate(name, call); err != nil {
-			g.logger().Info("Cannot record what a create has made; the next reconcile will", "resource", name, "error", err)
-		}
+	if call.recorder != nil {
+		g.logUnrecorded(name, g.recordCall(name, call))
 	}
 	return g.writeOutcome(name, call, result, write)
 }

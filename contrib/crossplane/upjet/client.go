@@ -92,8 +92,8 @@ func (c *asyncClient) Observe(ctx context.Context, mg resource.Managed) (managed
 	c.showOutcome()
 	if c.admit(ctx, change) {
 		if change == changeCreate && c.failure() != nil {
-			// The annotation only said that the failed call had started. Left in place, it would put
-			// the managed reconciler's 30 s of grace in the place of the backoff.
+			// This only said that the failed call had started. With it, the managed reconciler would
+			// delay the retry by its grace period of 30 s.
 			meta.RemoveAnnotations(mg, meta.AnnotationKeyExternalCreateSucceeded)
 		}
 		return observation, nil
@@ -204,8 +204,8 @@ func (c *asyncClient) start(ctx context.Context, change change, upjet func() err
 // call's, and nil may mean "not now".
 func (c *asyncClient) launch(ctx context.Context, change change, upjet func() error) error {
 	call := &call{uid: c.mg.GetUID(), change: change, permit: c.permit, cli: c.cli, values: context.WithoutCancel(ctx), launched: make(chan struct{})}
-	if change == changeCreate {
-		call.creation = c.governor.newCreation(c.mg, c.cli)
+	if change != changeDelete {
+		call.recorder = c.governor.newRecorder(c.mg, c.cli)
 	}
 	before := startOf(c.operation)
 	c.governor.ledger.begin(c.name, call)

@@ -1,11 +1,8 @@
 package upjet
 
 import (
-	"cmp"
 	"context"
-	"time"
 
-	"github.com/crossplane/crossplane-runtime/v2/pkg/logging"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/reconciler/managed"
 	"github.com/crossplane/crossplane-runtime/v2/pkg/resource"
 	tjcontroller "github.com/crossplane/upjet/v2/pkg/controller"
@@ -94,8 +91,9 @@ func (g *Governor) Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 			return result, err
 		case visit.statusLost:
 			return reconcile.Result{Requeue: true}, nil // A retry with backoff that is no error.
-		case visit.leftToSluice && result.RequeueAfter == 0:
-			return reconcile.Result{RequeueAfter: g.pollInterval()}, nil
+		case visit.leftToSluice:
+			// A poll would read the service for nothing, and count as a retry of a resource that is not ready.
+			return reconcile.Result{}, nil
 		default:
 			return result, nil
 		}
@@ -114,17 +112,6 @@ type visit struct {
 }
 
 type visitKey struct{}
-
-func (g *Governor) pollInterval() time.Duration {
-	if g.upjet.PollInterval > 0 {
-		return g.upjet.PollInterval
-	}
-	return time.Minute
-}
-
-func (g *Governor) logger() logging.Logger {
-	return cmp.Or(g.upjet.Logger, logging.NewNopLogger()).WithValues("gvk", g.kind)
-}
 
 func (g *Governor) newManaged() resource.Managed {
 	return resource.MustCreateObject(g.kind, g.mgr.GetScheme()).(resource.Managed)

@@ -18,8 +18,8 @@ type call struct {
 	change change
 	permit *sluice.Permit
 	cli    bool
-	// creation is nil unless the call is a create.
-	creation *creation
+	// recorder is nil for a delete.
+	recorder *recorder
 	// values has those of the reconcile that started the call, and never ends. With them, a write
 	// counts towards the controller's apiRateLimit, and does not wait for it.
 	values context.Context

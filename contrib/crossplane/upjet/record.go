@@ -21,16 +21,16 @@ import (
 )
 
 const (
-	// recordTimeout is how long the record of a create may wait for the API server.
+	// recordTimeout is how long a record may wait for the API server.
 	recordTimeout       = time.Hour
 	recordRetryInterval = time.Second
 )
 
-// A creation finds out what a create has made.
+// A recorder finds out what a create or an update has made.
 //
 // Upjet leaves that to the next reconcile, which a policy may put off until after a restart. The
-// resource would then be created again. So the adapter reads Terraform's state as the create ends.
-type creation struct {
+// resource would then be created again. So the adapter reads Terraform's state as the call ends.
+type recorder struct {
 	resource resource.Managed
 	provider *config.Provider
 	cli      bool
@@ -38,35 +38,35 @@ type creation struct {
 	tracker *tjcontroller.AsyncTracker
 }
 
-// A record is what a resource must keep of its create. Its zero value means that nothing was made.
+// A record is what a resource must keep of a call. Its zero value means that nothing was made.
 type record struct {
 	annotations map[string]string
 	details     managed.ConnectionDetails
 }
 
-// newCreation must be called during the reconcile, because the tracker is dropped with the resource.
-func (g *Governor) newCreation(mg resource.Managed, cli bool) *creation {
-	c := &creation{resource: mg, provider: g.upjet.Provider, cli: cli}
+// newRecorder must be called during the reconcile, because the tracker is dropped with the resource.
+func (g *Governor) newRecorder(mg resource.Managed, cli bool) *recorder {
+	r := &recorder{resource: mg, provider: g.upjet.Provider, cli: cli}
 	if tr, ok := mg.(tjresource.Terraformed); ok && !cli && g.upjet.OperationTrackerStore != nil {
-		c.tracker = g.upjet.OperationTrackerStore.Tracker(tr)
+		r.tracker = g.upjet.OperationTrackerStore.Tracker(tr)
 	}
-	return c
+	return r
 }
 
 // read calls no service. A create that failed may have made something too.
-func (c *creation) read(ctx context.Context) (made record, err error) {
+func (r *recorder) read(ctx context.Context) (made record, err error) {
 	// The provider's functions may not expect the partial state of a failed create.
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("panic: %v", cause)
 		}
 	}()
-	tr, ok := c.resource.(tjresource.Terraformed)
-	if !ok || c.provider == nil || c.provider.Resources[tr.GetTerraformResourceType()] == nil {
+	tr, ok := r.resource.(tjresource.Terraformed)
+	if !ok || r.provider == nil || r.provider.Resources[tr.GetTerraformResourceType()] == nil {
 		return record{}, errors.New("give NewGovernor a Terraformed kind, and options whose Provider has that kind")
 	}
-	cfg := c.provider.Resources[tr.GetTerraformResourceType()]
-	s, err := c.state(ctx, cfg)
+	cfg := r.provider.Resources[tr.GetTerraformResourceType()]
+	s, err := r.state(ctx, cfg)
 	if err != nil || len(s.attributes) == 0 {
 		return record{}, err
 	}
@@ -75,29 +75,29 @@ func (c *creation) read(ctx context.Context) (made record, err error) {
 		return record{}, err
 	}
 	made.annotations = map[string]string{meta.AnnotationKeyExternalName: name}
-	if c.cli {
+	if r.cli {
 		made.annotations[tjresource.AnnotationKeyPrivateRawAttribute] = string(s.private)
 	}
 	made.details, err = tjresource.GetConnectionDetails(s.attributes, tr, cfg)
 	return made, err
 }
 
-func (c *creation) state(ctx context.Context, cfg *config.Resource) (state, error) {
+func (r *recorder) state(ctx context.Context, cfg *config.Resource) (state, error) {
 	switch {
-	case c.cli:
-		return cliState(c.resource.GetUID())
-	case c.tracker == nil:
+	case r.cli:
+		return cliState(r.resource.GetUID())
+	case r.tracker == nil:
 		return state{}, errors.New("give NewGovernor the connector's OperationTrackerStore")
 	default:
-		return trackedState(ctx, c.tracker, cfg)
+		return trackedState(ctx, r.tracker, cfg)
 	}
 }
 
-// recordCreate writes the external name and the connection details of an async create that has ended.
-func (g *Governor) recordCreate(name types.NamespacedName, call *call) error {
+// recordCall writes the external name and the connection details of an async call that has ended.
+func (g *Governor) recordCall(name types.NamespacedName, call *call) error {
 	ctx, cancel := context.WithTimeout(call.values, recordTimeout)
 	defer cancel()
-	made, readErr := call.creation.read(ctx)
+	made, readErr := call.recorder.read(ctx)
 	if made.annotations == nil {
 		return readErr
 	}
@@ -151,6 +151,13 @@ func (g *Governor) publish(ctx context.Context, mg resource.Managed, details man
 	return err
 }
 
+// logUnrecorded does nothing for a nil error.
+func (g *Governor) logUnrecorded(name types.NamespacedName, err error) {
+	if err != nil && g.upjet.Logger != nil {
+		g.upjet.Logger.Info("Cannot record what a call has made, so it is left to the next reconcile", "gvk", g.kind, "resource", name, "error", err)
+	}
+}
+
 func hasAnnotations(mg resource.Managed, wanted map[string]string) bool {
 	for key, value := range wanted {
 		if mg.GetAnnotations()[key] != value {
@@ -169,27 +176,4 @@ func mayPass(err error) bool {
 	}
 	var unanswered *url.Error
 	return errors.As(err, &unanswered) || errors.Is(err, context.DeadlineExceeded)
-}
-
-// syncClient is the external client of a kind whose calls run inside Reconcile.
-type syncClient struct {
-	managed.ExternalClient
-
-	governor *Governor
-	cli      bool
-}
-
-// Create names what a failed create has made, as when reconcileTimeout ends the wait for it to be
-// ready. The managed reconciler writes the name together with the failure.
-func (c syncClient) Create(ctx context.Context, mg resource.Managed) (managed.ExternalCreation, error) {
-	created, createErr := c.ExternalClient.Create(ctx, mg)
-	if createErr == nil {
-		return created, nil
-	}
-	made, err := c.governor.newCreation(mg, c.cli).read(ctx)
-	if err != nil {
-		c.governor.logger().Info("Cannot tell what a failed create has made", "resource", client.ObjectKeyFromObject(mg), "error", err)
-	}
-	meta.AddAnnotations(mg, made.annotations)
-	return created, createErr
 }

@@ -42,6 +42,9 @@ type Behavior func(ctx context.Context, verb Verb, name string) error
 
 // Cloud is safe for concurrent use. Its zero value is empty, and answers at once.
 type Cloud struct {
+	// Renames gives an item a new ID at each update. Set it before the first request.
+	Renames bool
+
 	mu       sync.Mutex
 	behavior Behavior
 	linger   Behavior
@@ -101,7 +104,11 @@ func (c *Cloud) store(verb Verb, item Item) (stored Item, linger Behavior) {
 	if c.items == nil {
 		c.items = map[string]Item{}
 	}
-	if verb == Create {
+	renames := verb == Update && c.Renames
+	if renames {
+		delete(c.items, item.ID)
+	}
+	if verb == Create || renames {
 		c.lastID++
 		item.ID = fmt.Sprintf("id-%d", c.lastID)
 	}
