@@ -98,7 +98,7 @@ var _ = Describe("Under NewManager", func() {
 
 		createBuckets(ctx, h.name, "writing", 2)
 		h.awaitWaiting(v1alpha1.WaitAPIRateLimit, 1)
-		Expect(written.Load()).To(BeEquivalentTo(1))
+		Eventually(written.Load).Should(BeEquivalentTo(1))
 
 		h.enforce(ctx, backoff+"maxConcurrentReconciles: 10, "+byTeam+", budget: {scope: Tenant, maxConcurrentReconciles: 2}")
 		Eventually(written.Load).Should(BeEquivalentTo(2))
