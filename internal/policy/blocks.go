@@ -16,6 +16,8 @@ import (
 const (
 	// DefaultQuietRetries is backoff.quietRetries while nothing sets it.
 	DefaultQuietRetries = 20
+	// DefaultMaxRetryAfter is backoff.maxRetryAfter while nothing sets it.
+	DefaultMaxRetryAfter = time.Hour
 	// defaultQuietPeriods is debounce's maxWait, in quiet periods.
 	defaultQuietPeriods  = 10
 	defaultPollThreshold = 10 * time.Second

@@ -117,7 +117,7 @@ var Settings = []Setting{
 		Example:  "10m",
 		Help:     "The longest wait that a Throttled error may ask for",
 		accessor: part(backoffOf, func(b *v1alpha1.Backoff) **v1alpha1.Duration { return &b.MaxRetryAfter }, positiveDuration),
-		series:   []string{"backoff_max_retry_after_seconds"},
+		series:   []string{"backoff_max_retry_after_seconds"}, whenUnset: DefaultMaxRetryAfter.Seconds(),
 	},
 	{
 		Name:     v1alpha1.SettingDebounce,

@@ -97,6 +97,7 @@ func TestLimitsKeepTheirSeries(t *testing.T) {
 		"rate_per_second": 0.5, "api_rate_per_second": 25,
 	}))
 	g.Expect(gaugesOf(parse("defaults", "minInterval: 0s, debounce: {quietPeriod: 2s}, polling: {}").Spec.Limits)).To(Equal(map[string]float64{
-		"backoff_quiet_retries": 20, "debounce_quiet_period_seconds": 2, "debounce_max_wait_seconds": 20, "polling_threshold_seconds": 10,
+		"backoff_quiet_retries": 20, "backoff_max_retry_after_seconds": 3600,
+		"debounce_quiet_period_seconds": 2, "debounce_max_wait_seconds": 20, "polling_threshold_seconds": 10,
 	}))
 }

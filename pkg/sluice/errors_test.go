@@ -104,8 +104,8 @@ func TestARunnerThatRefusesWorkIsAnErrorOnlyFromTheTwentyFirstTime(t *testing.T)
 	})
 }
 
-func TestThrottledHoldsForItsTimeUpToADay(t *testing.T) {
-	for retryAfter, retry := range map[time.Duration]float64{303 * second: 303, 1000 * time.Hour: 86400, 0: 1, -second: 1} {
+func TestThrottledHoldsForItsTimeUpToAnHour(t *testing.T) {
+	for retryAfter, retry := range map[time.Duration]float64{303 * second: 303, 1000 * time.Hour: 3600, 0: 1, -second: 1} {
 		bubble(t, func(t *testing.T, g *WithT) {
 			h := startHost(t, everySecond+"}", returns(fmt.Errorf("wrapped: %w", sluice.Throttled(errCloud, retryAfter))))
 			h.event("a")

@@ -119,6 +119,22 @@ func TestAutoConcurrencyStaysWhereItIsWhileNoObjectIsReady(t *testing.T) {
 	}
 }
 
+func TestAThrottledErrorHoldsWorkForAnHourUnlessAPolicyAllowsMore(t *testing.T) {
+	for limits, hold := range map[string]time.Duration{"": time.Hour, "backoff: {maxRetryAfter: 24h}": 24 * time.Hour} {
+		bubble(t, func(t *testing.T, g *WithT) {
+			h := startHost(t, limits, func(_ context.Context, h *host, _ *corev1.Pod) (reconcile.Result, error) {
+				if h.note("attempt") == 1 {
+					return done, sluice.Throttled(errCloud, 24*time.Hour)
+				}
+				return done, nil
+			})
+			h.event("a")
+			pass(hold)
+			g.Expect(h.timesOf("attempt")).To(Equal([]time.Duration{0, hold}))
+		})
+	}
+}
+
 func TestTheManagersLogSaysWhyAKeyWaitsOnlyAtHighVerbosity(t *testing.T) {
 	for verbosity, lines := range map[int]int{4: 0, 5: 1} {
 		// The logger is made before the operator, so it records into one of its own.

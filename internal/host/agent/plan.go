@@ -97,7 +97,7 @@ func limitsOf(resolved *v1alpha1.Limits) limiter.Limits {
 		Paused:         ptr.Deref(resolved.Paused, false),
 		HoldQueue:      async.WhenFull == v1alpha1.WhenFullHoldQueue,
 		CallTimeout:    policy.DurationOr(async.Timeout, 0),
-		MaxRetryAfter:  policy.DurationOr(retries.MaxRetryAfter, 0),
+		MaxRetryAfter:  policy.DurationOr(retries.MaxRetryAfter, policy.DefaultMaxRetryAfter),
 		QuietRetries:   int(ptr.Deref(retries.QuietRetries, policy.DefaultQuietRetries)),
 		QuietConflicts: ptr.Deref(retries.QuietConflicts, false),
 	}

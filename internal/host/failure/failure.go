@@ -12,9 +12,6 @@ import (
 	"github.com/sluice/sluice/internal/limiter/backoff"
 )
 
-// longestHold keeps a garbled Retry-After from stopping a tenant for good.
-const longestHold = 24 * time.Hour
-
 // busy is an error from Busy.
 type busy struct{ error }
 
@@ -41,7 +38,7 @@ func Throttled(err error, retryAfter time.Duration) error {
 	if err == nil {
 		err = errors.New("throttled")
 	}
-	return throttled{err, min(max(retryAfter, 0), longestHold)}
+	return throttled{err, max(retryAfter, 0)}
 }
 
 // IsBusy reports whether Busy marked the error or one that it wraps.
