@@ -89,3 +89,29 @@ func TestNamespacesAreRankedByTheirShareOfWorkersAndQueue(t *testing.T) {
 		}))
 	})
 }
+
+// BenchmarkNamespaces gives the time of one report's count, as a ratio to that of queueing the keys.
+func BenchmarkNamespaces(b *testing.B) {
+	for _, count := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			q := NewQueue(NewScheduler(), Config[string]{
+				RateLimiter: stockRateLimiter(),
+				Observer:    unobserved{},
+				NamespaceOf: func(key string) string { return byPrefix(key).Tenant },
+			})
+			keys := make([]string, count)
+			for i := range keys {
+				keys[i] = fmt.Sprintf("team%d/%d", i%1000, i)
+			}
+			began := time.Now()
+			for _, key := range keys {
+				q.Add(key)
+			}
+			queueing := time.Since(began)
+			for b.Loop() {
+				q.Namespaces(5)
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/float64(queueing), "x-queueing")
+		})
+	}
+}
