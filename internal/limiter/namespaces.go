@@ -9,6 +9,9 @@ import (
 	"github.com/sluice/sluice/internal/limiter/slots"
 )
 
+// keysAtOnce bounds how long a count keeps the lock. It comes every few seconds, for as long as keys wait.
+const keysAtOnce = 1024
+
 // NamespaceLoad is the keys of one namespace that run, or are ready to.
 type NamespaceLoad struct {
 	Name             string
@@ -80,7 +83,13 @@ func (q *Queue[K]) lockAndListKeys() (running []*entry[K], waiting []waitingKey[
 		return running, nil
 	}
 	waiting = make([]waitingKey[K], 0, most)
+	var seen int
 	for e := range q.entries.Values() {
+		seen++
+		if seen%keysAtOnce == 0 {
+			s.unlock()
+			s.lock()
+		}
 		if since, waits := e.waitsSince(); waits {
 			waiting = append(waiting, waitingKey[K]{e, s.now.Sub(since)})
 		}
