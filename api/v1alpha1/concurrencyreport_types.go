@@ -85,6 +85,14 @@ type ConcurrencyReportSpec struct {
 	// +kubebuilder:validation:MaxProperties=5000
 	Selections map[string]int64 `json:"selections,omitempty"`
 
+	// emptySelections are the keys in selections, sorted, of the policies that select nothing but are
+	// left out of policies.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=5000
+	// +kubebuilder:validation:items:MaxLength=16
+	EmptySelections []string `json:"emptySelections,omitempty"`
+
 	// skippedPolicies are those that the process could not use. The last good generation of each,
 	// if there was one, stays in force.
 	// +optional

@@ -2,7 +2,7 @@ package v1alpha1
 
 // ObjectSelector selects some of a kind's objects. All that is given must match.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.namespaces) || has(self.names) || has(self.selector)",message="select objects, as in namespaces: [shop], names: [checkout] or selector: {matchLabels: {tier: batch}}; or remove objects to mean the whole kind"
+// +kubebuilder:validation:XValidation:rule="has(self.namespaces) || has(self.names) || has(self.selector) || has(self.deleting)",message="select objects, as in namespaces: [shop], names: [checkout] or selector: {matchLabels: {tier: batch}}; or remove objects to mean the whole kind"
 type ObjectSelector struct {
 	// namespaces are those of the objects, at most 100. An object without a namespace is in none of
 	// them. If absent, any matches.
@@ -26,6 +26,11 @@ type ObjectSelector struct {
 	// selector selects objects by their labels. If absent, any labels match.
 	// +optional
 	Selector *LabelSelector `json:"selector,omitempty"`
+
+	// deleting, if true, selects the objects that have a deletion timestamp or are gone, and if false,
+	// the others. If absent, both match.
+	// +optional
+	Deleting *bool `json:"deleting,omitempty"`
 }
 
 // metav1.LabelSelector would not do: its lists have no bounds, so the schema could not check them.

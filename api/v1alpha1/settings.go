@@ -39,4 +39,6 @@ const (
 	SettingObjects Setting = "target.objects"
 	// SettingObjectSelector means that it ignores those that select by label.
 	SettingObjectSelector Setting = "target.objects.selector"
+	// SettingObjectDeleting means that it ignores those that select by deleting.
+	SettingObjectDeleting Setting = "target.objects.deleting"
 )

@@ -535,6 +535,11 @@ func (in *ConcurrencyReportSpec) DeepCopyInto(out *ConcurrencyReportSpec) {
 			(*out)[key] = val
 		}
 	}
+	if in.EmptySelections != nil {
+		in, out := &in.EmptySelections, &out.EmptySelections
+		*out = make([]string, len(*in))
+		copy(*out, *in)
+	}
 	if in.SkippedPolicies != nil {
 		in, out := &in.SkippedPolicies, &out.SkippedPolicies
 		*out = make([]SkippedPolicy, len(*in))
@@ -941,6 +946,11 @@ func (in *ObjectSelector) DeepCopyInto(out *ObjectSelector) {
 		in, out := &in.Selector, &out.Selector
 		*out = new(LabelSelector)
 		(*in).DeepCopyInto(*out)
+	}
+	if in.Deleting != nil {
+		in, out := &in.Deleting, &out.Deleting
+		*out = new(bool)
+		**out = **in
 	}
 }
 

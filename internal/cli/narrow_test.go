@@ -14,7 +14,6 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/sluice/sluice/api/v1alpha1"
-	"github.com/sluice/sluice/internal/testrig/controlplane"
 )
 
 func firstLine(p printed) string {
@@ -66,19 +65,6 @@ var _ = Describe("-n", func() {
 	It("does not move the target of a policy to another installation", func(ctx context.Context) {
 		store(ctx, "first", "target: {group: s3.cloud.test, kind: Bucket, operatorNamespace: default}, minInterval: 1s")
 		Expect(fails(ctx, "pause cpolicy/first -n kube-public").errOut).To(ContainSubstring("leave out -n"))
-	})
-
-	It("stores nothing where the CRD would drop the namespace, and so pause every installation", func(ctx context.Context) {
-		kubectl(ctx, "patch", "crd", "concurrencypolicies.concurrency.sluice.dev", "--type=json", "--patch",
-			`[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/target/properties/operatorNamespace"}]`)
-		tryPause := func() int { return <-start(ctx, "pause buckets -n default --dry-run").exit }
-		defer func() {
-			kubectl(ctx, "apply", "--filename", controlplane.CRDs())
-			Eventually(tryPause).Should(BeZero())
-		}()
-		Eventually(tryPause).ShouldNot(BeZero())
-		Expect(fails(ctx, "pause buckets -n default --wait=false").errOut).To(ContainSubstring("CRDs are older than this plugin"))
-		Expect(storedPolicies(ctx)).To(BeEmpty())
 	})
 
 	It("says so when a process is too old for it, and blames no process that it does not target", func(ctx context.Context) {

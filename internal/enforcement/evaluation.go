@@ -65,6 +65,7 @@ func (e *evaluation) checkController(replicas []replica) map[*policy.Policy]outc
 		}
 		for _, p := range matched {
 			outcomes[p] |= r.check(p, expected, e.summaryOf(p))
+			e.summaries[p].noteSelection(p, r.process)
 		}
 		for _, p := range e.forWatchedKinds(&controller) {
 			outcomes[p] |= r.lacksKind(e.summaryOf(p))

@@ -164,7 +164,9 @@ func UnsupportedTarget(controller *v1alpha1.ControllerReport, p *policy.Policy) 
 		return nil
 	}
 	return findUnsupported(controller, func(setting v1alpha1.Setting) bool {
-		return setting == v1alpha1.SettingObjects || (setting == v1alpha1.SettingObjectSelector && objects.Selector != nil)
+		return setting == v1alpha1.SettingObjects ||
+			(setting == v1alpha1.SettingObjectSelector && objects.Selector != nil) ||
+			(setting == v1alpha1.SettingObjectDeleting && objects.Deleting != nil)
 	})
 }
 

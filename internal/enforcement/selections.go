@@ -25,17 +25,27 @@ func AddSelection(spec *v1alpha1.ConcurrencyReportSpec, version v1alpha1.PolicyV
 	spec.Selections[selectionKey(version.UID)] = version.Generation
 }
 
+// AddEmptySelections says in a report that these policies, which spec.policies leaves out, select nothing.
+func AddEmptySelections(spec *v1alpha1.ConcurrencyReportSpec, policies []*policy.Policy) {
+	for _, p := range policies {
+		spec.EmptySelections = append(spec.EmptySelections, selectionKey(p.UID))
+	}
+	slices.Sort(spec.EmptySelections)
+}
+
 // selectionIn returns what a report's spec.selections says of a policy, at any generation, or nil.
 func selectionIn(spec *v1alpha1.ConcurrencyReportSpec, version v1alpha1.PolicyVersion) *v1alpha1.AppliedPolicy {
 	if len(spec.Selections) == 0 {
 		return nil
 	}
-	generation, listed := spec.Selections[selectionKey(version.UID)]
+	key := selectionKey(version.UID)
+	generation, listed := spec.Selections[key]
 	if !listed {
 		return nil
 	}
 	version.Generation = generation
-	return &v1alpha1.AppliedPolicy{PolicyVersion: version}
+	_, empty := slices.BinarySearch(spec.EmptySelections, key)
+	return &v1alpha1.AppliedPolicy{PolicyVersion: version, SelectsNothing: empty}
 }
 
 // addSelections indexes those of the policies that the report has in spec.selections.

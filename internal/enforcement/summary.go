@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 const (
@@ -81,6 +82,17 @@ type summary struct {
 	causes map[outcome]Cause
 	lostTo otherPolicies
 	beat   otherPolicies
+	// foundNothing is true if a process says that the policy selects no object, and mayHaveFound if a leader does not.
+	foundNothing, mayHaveFound bool
+}
+
+func (s *summary) noteSelection(p *policy.Policy, pr *process) {
+	switch {
+	case pr.hasApplied(p) && pr.applied[p.UID].SelectsNothing:
+		s.foundNothing = true
+	case pr.Spec.Role != v1alpha1.RoleStandby:
+		s.mayHaveFound = true
+	}
 }
 
 // explain records the cause of an outcome unless one is known, and returns the outcome.

@@ -19,6 +19,8 @@ type Verdict struct {
 	Cause
 	// Pending is true while some process has yet to answer, even if Reason is a graver one.
 	Pending bool
+	// SelectsNothing is true if target.objects is known to select no object now, whatever Reason is.
+	SelectsNothing bool
 
 	// Matched counts the controllers that the target selects, and Controllers lists the first few.
 	Matched     int32
@@ -38,6 +40,15 @@ func (c Cause) Message() string {
 	return c.What + ". " + c.Fix + "."
 }
 
+// add appends another cause's sentences.
+func (c *Cause) add(other Cause) {
+	c.What += ". " + other.What
+	if c.Fix != "" && other.Fix != "" {
+		c.Fix += ". "
+	}
+	c.Fix += other.Fix
+}
+
 func expired(p *policy.Policy) *Verdict {
 	return &Verdict{Reason: v1alpha1.ReasonNotAccepted, Cause: Cause{
 		"The policy expired at " + p.Spec.ExpiresAt.UTC().Format(time.RFC3339),
@@ -53,6 +64,13 @@ func matched(s *summary) *Verdict {
 		v.Controllers = append(v.Controllers, v1alpha1.MatchedController{
 			Operator: c.operator, Name: c.name, Group: c.group, Kind: c.kind, Reason: reasonsByUrgency[c.urgency],
 		})
+	}
+	if v.InForce && s.foundNothing && !s.mayHaveFound {
+		v.SelectsNothing = true
+		v.add(Cause{"It selects no object now", "If it should, check the spelling in spec.target.objects"})
+		if v.Reason == v1alpha1.ReasonEnforced {
+			v.Reason = v1alpha1.ReasonNoMatchingObject
+		}
 	}
 	return v
 }

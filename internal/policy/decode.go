@@ -21,15 +21,16 @@ func VersionOf(object *unstructured.Unstructured) v1alpha1.PolicyVersion {
 // Unknown settings are listed and ignored. An unknown field of the target is an error, because
 // ignoring it would govern more controllers than the policy's author meant.
 func Decode(object *unstructured.Unstructured) (*Policy, error) {
-	spec, err := json.Marshal(object.Object["spec"])
+	text, err := json.Marshal(object.Object["spec"])
 	if err != nil {
 		return nil, fmt.Errorf("spec cannot be read: %w", err)
 	}
-	p := &Policy{PolicyVersion: VersionOf(object), Created: object.GetCreationTimestamp().Time}
-	unknownFields, err := strictjson.UnmarshalStrict(spec, &p.Spec, strictjson.DisallowUnknownFields)
+	var spec v1alpha1.ConcurrencyPolicySpec
+	unknownFields, err := strictjson.UnmarshalStrict(text, &spec, strictjson.DisallowUnknownFields)
 	if err != nil {
 		return nil, fmt.Errorf("spec cannot be read: %w", err)
 	}
+	p := New(VersionOf(object), object.GetCreationTimestamp().Time, spec)
 	for _, unknown := range unknownFields {
 		var fieldErr strictjson.FieldError
 		if !errors.As(unknown, &fieldErr) {

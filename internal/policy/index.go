@@ -73,21 +73,18 @@ func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
 			found = append(found, x.byLabel[label{key, value}]...)
 		}
 	}
-	found = slices.DeleteFunc(found, func(i int) bool { return !Selects(x.policies[i].Spec.Target.Objects, object) })
+	found = slices.DeleteFunc(found, func(i int) bool { return !x.policies[i].Selects(object) })
 	slices.Sort(found)
 	return found
 }
 
-// selectingUnknown takes the labels for those that hold the object back: every pause by label
-// selects it, and no other policy by label does.
+// selectingUnknown assumes whatever holds the object back: every pause that might select it does,
+// and no other policy that is in doubt.
 func (x *ObjectIndex) selectingUnknown(object Object, found []int) []int {
 	for i, p := range x.policies {
-		objects := *p.Spec.Target.Objects
-		if objects.Selector != nil && !valueOr(p.Spec.Paused, false) {
-			continue
-		}
-		objects.Selector = nil
-		if Selects(&objects, object) {
+		objects := p.Spec.Target.Objects
+		certain := objects.Selector == nil && (objects.Deleting == nil || (*objects.Deleting && object.Deleting))
+		if (certain || valueOr(p.Spec.Paused, false)) && selectsKey(objects, object) {
 			found = append(found, i)
 		}
 	}

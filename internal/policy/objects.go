@@ -39,7 +39,8 @@ func (r *Resolution) decideObjects(wide []*Policy, controller *Controller) {
 			if byTarget[key] == nil {
 				order = append(order, key)
 			}
-			byTarget[key], won[p] = append(byTarget[key], p), &v1alpha1.Limits{}
+			byTarget[key] = append(byTarget[key], p)
+			won[p] = &v1alpha1.Limits{}
 		}
 	}
 	for _, key := range order {
@@ -110,6 +111,6 @@ func OverriddenForObjects(policies []*Policy) map[*Policy][]v1alpha1.Setting {
 
 // DecidePaused says which policy decides paused for one object. Its Winner is nil if the code does.
 func (r *Resolution) DecidePaused(object Object) Decision {
-	covering := slices.DeleteFunc(slices.Clone(r.Matched), func(p *Policy) bool { return !Selects(p.Spec.Target.Objects, object) })
+	covering := slices.DeleteFunc(slices.Clone(r.Matched), func(p *Policy) bool { return !p.Selects(object) })
 	return decideSetting(settingNamed(v1alpha1.SettingPaused), covering)
 }

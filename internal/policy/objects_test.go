@@ -67,12 +67,13 @@ var (
 				"matchExpressions: [{key: a, operator: NotIn, values: [b]}]", "matchExpressions: [{key: b, operator: Exists}]",
 				"matchLabels: {a: b}, matchExpressions: [{key: b, operator: DoesNotExist}]",
 			}).Draw(t, "selector") + "}",
+			fmt.Sprint("deleting: ", rapid.Bool().Draw(t, "deleting")),
 		}
-		return strings.Join(rapid.Permutation(terms).Draw(t, "order")[:rapid.IntRange(1, 3).Draw(t, "terms")], ", ")
+		return strings.Join(rapid.Permutation(terms).Draw(t, "order")[:rapid.IntRange(1, 4).Draw(t, "terms")], ", ")
 	})
 	someObject = rapid.Custom(func(t *rapid.T) policy.Object {
 		return policy.Object{
-			Namespace: someWords.Draw(t, "namespace"), Name: someWords.Draw(t, "name"),
+			Namespace: someWords.Draw(t, "namespace"), Name: someWords.Draw(t, "name"), Deleting: rapid.Bool().Draw(t, "deleting"),
 			Labels: rapid.MapOf(someWords, rapid.SampledFrom([]string{"", "b", "c"})).Draw(t, "labels"),
 		}
 	})
@@ -84,17 +85,20 @@ func TestLabelsAreSelectedAsKubernetesSelectsThem(t *testing.T) {
 		theirs, err := labels.Parse(strings.Join(policy.LabelTerms(selector), ","))
 		g := NewWithT(t)
 		g.Expect(err).NotTo(HaveOccurred())
-		g.Expect(policy.Selects(&v1alpha1.ObjectSelector{Selector: selector}, object)).To(Equal(theirs.Matches(labels.Set(object.Labels))))
+		p := &policy.Policy{}
+		p.Spec.Target.Objects = &v1alpha1.ObjectSelector{Selector: selector}
+		g.Expect(p.Selects(object)).To(Equal(theirs.Matches(labels.Set(object.Labels))))
 	})
 }
 
 func TestATargetThatCoversAnotherSelectsAllItsObjects(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		wide, narrow := onObjects("w", someObjects.Draw(t, "wide"), "").Spec.Target, onObjects("n", someObjects.Draw(t, "narrow"), "").Spec.Target
+		wide := onObjects("w", someObjects.Draw(t, "wide"), "")
+		narrow := onObjects("n", someObjects.Draw(t, "narrow"), "")
 		g, object := NewWithT(t), someObject.Draw(t, "object")
-		g.Expect(policy.Covers(narrow, *narrow.DeepCopy())).To(BeTrue())
-		if policy.Covers(wide, narrow) && policy.Selects(narrow.Objects, object) {
-			g.Expect(policy.Selects(wide.Objects, object)).To(BeTrue())
+		g.Expect(policy.Covers(narrow.Spec.Target, *narrow.Spec.Target.DeepCopy())).To(BeTrue())
+		if policy.Covers(wide.Spec.Target, narrow.Spec.Target) && narrow.Selects(object) {
+			g.Expect(wide.Selects(object)).To(BeTrue())
 		}
 	})
 }
@@ -119,7 +123,7 @@ func TestTheIndexedRulesPauseWhatPrecedenceSays(t *testing.T) {
 		selecting := policy.NewObjectIndex(deciding).Selecting(object, nil)
 		paused := resolution.Limits.Paused
 		for i, rule := range slices.Backward(resolution.ObjectRules) {
-			g.Expect(slices.Contains(selecting, i)).To(Equal(policy.Selects(rule.Objects(), object)))
+			g.Expect(slices.Contains(selecting, i)).To(Equal(rule.Policy.Selects(object)))
 			if slices.Contains(selecting, i) && rule.Limits.Paused != nil {
 				paused = rule.Limits.Paused
 			}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -21,15 +22,24 @@ type Policy struct {
 	Spec    v1alpha1.ConcurrencyPolicySpec
 	// Unknown holds the paths of settings that this build does not know and ignores.
 	Unknown []string
+
+	// labels is the target's selector, read once. A Policy that New did not make reads it at each use.
+	labels labels.Selector
+}
+
+// New returns a policy, without checking it.
+func New(version v1alpha1.PolicyVersion, created time.Time, spec v1alpha1.ConcurrencyPolicySpec) *Policy {
+	p := &Policy{PolicyVersion: version, Created: created, Spec: spec}
+	if objects := spec.Target.Objects; objects != nil && objects.Selector != nil {
+		p.labels = readSelector(objects.Selector)
+	}
+	return p
 }
 
 // FromObject returns the Policy of a typed object, without checking it.
 func FromObject(object *v1alpha1.ConcurrencyPolicy) *Policy {
-	return &Policy{
-		PolicyVersion: v1alpha1.PolicyVersion{Name: object.Name, UID: object.UID, Generation: object.Generation},
-		Created:       object.CreationTimestamp.Time,
-		Spec:          object.Spec,
-	}
+	version := v1alpha1.PolicyVersion{Name: object.Name, UID: object.UID, Generation: object.Generation}
+	return New(version, object.CreationTimestamp.Time, object.Spec)
 }
 
 // Expired reports whether the policy has stopped applying.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
@@ -17,35 +19,50 @@ import (
 type Object struct {
 	Namespace, Name string
 	Labels          map[string]string
+	// Deleting is true if it has a deletion timestamp, or is known to be gone.
+	Deleting bool
 	// LabelsUnknown is true for an object that cannot be read yet. Only ObjectIndex heeds it.
 	LabelsUnknown bool
 }
 
-// Selects reports whether a target's objects, which may be nil, include the object.
-func Selects(objects *v1alpha1.ObjectSelector, object Object) bool {
+// Selects reports whether the policy is for the object. One without target.objects is for all.
+func (p *Policy) Selects(object Object) bool {
+	objects := p.Spec.Target.Objects
 	return objects == nil ||
-		(objects.Namespaces == nil || slices.Contains(objects.Namespaces, object.Namespace)) &&
-			(objects.Names == nil || slices.Contains(objects.Names, object.Name)) &&
-			(objects.Selector == nil || matchesLabels(objects.Selector, object.Labels))
+		selectsKey(objects, object) &&
+			valueOr(objects.Deleting, object.Deleting) == object.Deleting &&
+			(objects.Selector == nil || p.labelSelector().Matches(labels.Set(object.Labels)))
 }
 
-func matchesLabels(selector *v1alpha1.LabelSelector, labels map[string]string) bool {
-	for key, wanted := range selector.MatchLabels {
-		if value, has := labels[key]; !has || value != string(wanted) {
-			return false
-		}
+// selectsKey goes only by what a key tells of its object.
+func selectsKey(objects *v1alpha1.ObjectSelector, object Object) bool {
+	return (objects.Namespaces == nil || slices.Contains(objects.Namespaces, object.Namespace)) &&
+		(objects.Names == nil || slices.Contains(objects.Names, object.Name))
+}
+
+func (p *Policy) labelSelector() labels.Selector {
+	if p.labels != nil {
+		return p.labels
 	}
-	for i := range selector.MatchExpressions {
-		requirement := &selector.MatchExpressions[i]
-		value, found := labels[requirement.Key]
-		if len(requirement.Values) > 0 {
-			found = found && slices.Contains(requirement.Values, v1alpha1.LabelValue(value))
-		}
-		if found != (requirement.Operator == v1alpha1.LabelIn || requirement.Operator == v1alpha1.LabelExists) {
-			return false
-		}
+	return readSelector(p.Spec.Target.Objects.Selector)
+}
+
+// readSelector returns one that selects nothing if it is invalid.
+func readSelector(selector *v1alpha1.LabelSelector) labels.Selector {
+	usual := &metav1.LabelSelector{MatchLabels: map[string]string{}}
+	for key, value := range selector.MatchLabels {
+		usual.MatchLabels[key] = string(value)
 	}
-	return true
+	for _, r := range selector.MatchExpressions {
+		usual.MatchExpressions = append(usual.MatchExpressions, metav1.LabelSelectorRequirement{
+			Key: r.Key, Operator: metav1.LabelSelectorOperator(r.Operator), Values: SyntaxOf(r.Values...).Choices,
+		})
+	}
+	read, err := metav1.LabelSelectorAsSelector(usual)
+	if err != nil {
+		return labels.Nothing()
+	}
+	return read
 }
 
 // LabelTerms spells a selector, which may be nil, as the terms of kubectl's -l. Selectors that
@@ -92,6 +109,7 @@ func KeyOf(target v1alpha1.Target) TargetKey {
 	if objects := target.Objects; objects != nil {
 		key.controllers.Objects = nil
 		key.objects = fmt.Sprintf("%q %q %q", sortedSet(objects.Namespaces), sortedSet(objects.Names), LabelTerms(objects.Selector))
+		key.objects += ifSet(" %t", objects.Deleting)
 	}
 	return key
 }
@@ -106,6 +124,7 @@ func CoversObjects(wide, narrow *v1alpha1.ObjectSelector) bool {
 	}
 	within := func(narrow, wide []string) bool { return wide == nil || (narrow != nil && subset(narrow, wide)) }
 	return within(narrow.Namespaces, wide.Namespaces) && within(narrow.Names, wide.Names) &&
+		(wide.Deleting == nil || (narrow.Deleting != nil && *narrow.Deleting == *wide.Deleting)) &&
 		subset(LabelTerms(wide.Selector), LabelTerms(narrow.Selector))
 }
 
@@ -113,7 +132,7 @@ var nameSpelling = regexp.MustCompile(`^[^/%*]+$`)
 
 // objects refuses whatever is empty, because that would select the whole kind.
 func (c *checker) objects(path *field.Path, objects *v1alpha1.ObjectSelector) {
-	c.require(objects.Namespaces != nil || objects.Names != nil || objects.Selector != nil, path, "",
+	c.require(objects.Namespaces != nil || objects.Names != nil || objects.Selector != nil || objects.Deleting != nil, path, "",
 		"select objects, as in namespaces: [shop]; or remove objects to mean the whole kind")
 	c.require(objects.Namespaces == nil || len(objects.Namespaces) > 0, path.Child("namespaces"), "", "list a namespace, or remove namespaces to match any")
 	c.require(objects.Names == nil || len(objects.Names) > 0, path.Child("names"), "", "list a name, or remove names to match any")

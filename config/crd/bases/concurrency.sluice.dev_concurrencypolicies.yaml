@@ -765,6 +765,11 @@ spec:
                       cap the selected objects together and never raise the controller's own limits.
                       If absent, the policy is for whole controllers.
                     properties:
+                      deleting:
+                        description: |-
+                          deleting, if true, selects the objects that have a deletion timestamp or are gone, and if false,
+                          the others. If absent, both match.
+                        type: boolean
                       names:
                         description: names are those of the objects, at most 100.
                           If absent, any matches.
@@ -886,6 +891,7 @@ spec:
                         or selector: {matchLabels: {tier: batch}}; or remove objects
                         to mean the whole kind'
                       rule: has(self.namespaces) || has(self.names) || has(self.selector)
+                        || has(self.deleting)
                   operator:
                     description: operator is the name of the operator, as its ConcurrencyReport
                       gives it. If absent, any matches.

@@ -1187,6 +1187,16 @@ spec:
                 maxItems: 5000
                 type: array
                 x-kubernetes-list-type: atomic
+              emptySelections:
+                description: |-
+                  emptySelections are the keys in selections, sorted, of the policies that select nothing but are
+                  left out of policies.
+                items:
+                  maxLength: 16
+                  type: string
+                maxItems: 5000
+                type: array
+                x-kubernetes-list-type: atomic
               instance:
                 description: instance is the pod's name, or outside a cluster the
                   host's.

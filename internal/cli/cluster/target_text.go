@@ -35,6 +35,9 @@ func TargetArguments(target v1alpha1.Target) string {
 			words = append(words, flag[0], output.ShellWord(flag[1]))
 		}
 	}
+	if objects.Deleting != nil {
+		words = append(words, fmt.Sprint("--deleting=", *objects.Deleting))
+	}
 	return strings.Join(words, " ")
 }
 
@@ -66,6 +69,9 @@ func TargetInWords(target v1alpha1.Target) string {
 			text += " in namespace " + strings.Join(objects.Namespaces, " or ")
 		} else {
 			text += " in any namespace"
+		}
+		if objects.Deleting != nil {
+			text += map[bool]string{true: " that are being deleted", false: " that are not being deleted"}[*objects.Deleting]
 		}
 	}
 

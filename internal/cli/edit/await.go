@@ -11,6 +11,7 @@ import (
 	"github.com/sluice/sluice/internal/cli/output"
 	"github.com/sluice/sluice/internal/cli/plugin"
 	"github.com/sluice/sluice/internal/enforcement"
+	"github.com/sluice/sluice/internal/policy"
 	"github.com/sluice/sluice/internal/reports"
 )
 
@@ -30,8 +31,13 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 			return false, err
 		}
 		now := cluster.NewState(policies, all, a.Clock.Now(), s.Cluster.ServerNow())
-		if pending, err = p.progress(now, s.Target); err != nil || pending != "" {
+		verdicts := enforcement.Evaluate(now.Policies, now.Live, now.Now)
+		pending, err = p.progress(now, s.Target, verdicts)
+		if err != nil || pending != "" {
 			return false, err
+		}
+		if len(p.asked) > 0 {
+			warnIfEmpty(a, verdicts[now.PolicyNamed(p.steps[0].old.Name)], s.Target)
 		}
 		if processes := now.Processes(s.Target); len(processes) == 0 {
 			a.Out.Warn("no live process matches, so none has confirmed the change")
@@ -50,10 +56,16 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 		v1alpha1.ReasonPending, pending, cluster.MaxSilence.Minutes())
 }
 
+// warnIfEmpty takes a nil verdict for an override that is gone.
+func warnIfEmpty(a *plugin.App, verdict *enforcement.Verdict, target v1alpha1.Target) {
+	if verdict != nil && verdict.SelectsNothing {
+		a.Out.Warn("%s selects no object now; if it should, check the spelling", cluster.TargetArguments(target))
+	}
+}
+
 // progress says what the plan still waits for, in whole sentences, or returns "". The error says why
 // what was asked will never be in force.
-func (p *plan) progress(s *cluster.State, target v1alpha1.Target) (pending string, err error) {
-	verdicts := enforcement.Evaluate(s.Policies, s.Live, s.Now)
+func (p *plan) progress(s *cluster.State, target v1alpha1.Target, verdicts map[*policy.Policy]*enforcement.Verdict) (pending string, err error) {
 	for i, step := range p.steps {
 		name := step.old.Name
 		if step.next == nil || step.next.Expired(s.Now) {

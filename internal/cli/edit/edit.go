@@ -46,6 +46,7 @@ func addEditFlags(a *plugin.App, command *cobra.Command, options *editOptions) {
 	a.AddSelector(command, &options.Selector)
 	plugin.AddNamespaceFlag(command, &options.Selector)
 	plugin.AddLabelFlag(command, &options.Selector)
+	plugin.AddDeletingFlag(command, &options.Selector)
 	flags := command.Flags()
 	options.dryRun = dryRunNone
 	flags.VarPF(plugin.OneOf(&options.dryRun, dryRunServer, dryRunClient, dryRunNone), "dry-run", "",
@@ -101,7 +102,7 @@ type step struct {
 }
 
 func (p *plan) write(o cluster.Override, spec v1alpha1.ConcurrencyPolicySpec) {
-	p.steps = append(p.steps, &step{o, &policy.Policy{PolicyVersion: o.PolicyVersion, Created: o.Created, Spec: spec}})
+	p.steps = append(p.steps, &step{o, policy.New(o.PolicyVersion, o.Created, spec)})
 }
 
 func (p *plan) remove(o cluster.Override) {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli/cluster"
@@ -19,7 +20,7 @@ func PauseCommand(a *plugin.App) *cobra.Command {
 		Use:   "pause KIND",
 		Short: "Stop all starts, while events keep queueing",
 		Long: "Stop all starts with a policy of the plugin's own. Running work finishes and events keep queueing.\n" +
-			"Finalizers do not run either, so deletions stall.\n\n" + plugin.KindHelp + "\n" + plugin.ObjectsHelp,
+			"Finalizers do not run either, so deletions stall, unless you add --deleting=false.\n\n" + plugin.KindHelp + "\n" + plugin.ObjectsHelp,
 		Example: "  kubectl sluice pause buckets --for 15m\n  kubectl sluice pause buckets --in-namespace shop",
 	})
 }
@@ -64,7 +65,9 @@ func (o *editOptions) planPause(s *plugin.Selection) (*plan, error) {
 			p.remove(resume)
 		}
 	}
-	p.warn("deletions stall while paused: finalizers do not run, so deleted objects and their namespaces stay Terminating")
+	if ptr.Deref(cluster.ValueOf(s.Target.Objects).Deleting, true) {
+		p.warn("deletions stall while paused: finalizers do not run, so deleted objects and their namespaces stay Terminating")
+	}
 	return p, nil
 }
 

@@ -173,7 +173,7 @@ func takenBy(s *cluster.State, g *cluster.Controller, object *policy.Object, e *
 		if policy.MatchesWatchedKind(&p.Spec.Target, &g.Controller) && !p.Expired(s.Now) {
 			e.note("%s does nothing, because Sluice cannot tell this controller's kind. Its author can name it with sluice.WithKind.", cluster.SourceName(p.Name))
 		}
-		if !policy.Matches(&p.Spec.Target, &g.Controller) || (object != nil && !policy.Selects(p.Spec.Target.Objects, *object)) {
+		if !policy.Matches(&p.Spec.Target, &g.Controller) || (object != nil && !p.Selects(*object)) {
 			continue
 		}
 		entry, refusal := enforcement.Applied(g.Process, p.PolicyVersion), enforcement.UnsupportedTarget(g.Report, p)
@@ -188,6 +188,9 @@ func takenBy(s *cluster.State, g *cluster.Controller, object *policy.Object, e *
 			taken = append(taken, enforcement.WithoutRefused(g.Report.Unsupported, p))
 			for _, refusal := range enforcement.Refusals(g.Report.Unsupported, p) {
 				e.note("%s sets %s, which is unsupported: %s.", cluster.SourceName(p.Name), refusal.Setting, refusal.Message)
+			}
+			if entry.SelectsNothing {
+				e.note("%s selects no object here now.", cluster.SourceName(p.Name))
 			}
 			if len(entry.UnknownSettings) > 0 {
 				e.note("%s sets %s, which this process's version of Sluice ignores.", cluster.SourceName(p.Name), output.SomeOf(entry.UnknownSettings))

@@ -31,7 +31,9 @@ func findObject(ctx context.Context, a *plugin.App, target v1alpha1.Target) (*po
 	found, err := listNamed(ctx, a, schema.GroupKind{Group: target.Group, Kind: target.Kind}, object)
 	switch {
 	case err == nil && len(found) == 1:
-		object.Namespace, object.Labels = found[0].Namespace, found[0].Labels
+		object.Namespace = found[0].Namespace
+		object.Labels = found[0].Labels
+		object.Deleting = found[0].DeletionTimestamp != nil
 		return object, nil
 	case len(found) > 1:
 		var namespaces []string
@@ -40,6 +42,7 @@ func findObject(ctx context.Context, a *plugin.App, target v1alpha1.Target) (*po
 		}
 		return nil, fmt.Errorf("several namespaces have %s; add --in-namespace with one of %s", output.ShellWord(object.Name), output.SomeOf(namespaces))
 	case err == nil:
+		object.Deleting = true
 		err = errors.New("it does not exist")
 	}
 	missing := "no labels"

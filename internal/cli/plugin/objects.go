@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,6 +33,12 @@ func AddLabelFlag(command *cobra.Command, sel *Selector) {
 		sel.objects.Selector, err = parseLabels(text)
 		return err
 	}}, "selector", "l", "Only the objects with these labels, such as tier=batch or 'tier in (batch,cron),!canary'")
+}
+
+// AddDeletingFlag adds --deleting.
+func AddDeletingFlag(command *cobra.Command, sel *Selector) {
+	command.Flags().VarPF(Optional(&sel.objects.Deleting, "bool", strconv.ParseBool), "deleting", "",
+		"Only the objects that are being deleted, or with --deleting=false, the others").NoOptDefVal = "true"
 }
 
 // addNames adds a list with commas to a sorted set. It refuses an empty name, which is what an unset
@@ -85,5 +92,8 @@ func MayOverlap(a, b *v1alpha1.ObjectSelector) bool {
 	meet := func(a, b []string) bool {
 		return a == nil || b == nil || slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 	}
-	return a == nil || b == nil || (meet(a.Namespaces, b.Namespaces) && meet(a.Names, b.Names))
+	if a == nil || b == nil {
+		return true
+	}
+	return meet(a.Namespaces, b.Namespaces) && meet(a.Names, b.Names) && (a.Deleting == nil || b.Deleting == nil || *a.Deleting == *b.Deleting)
 }

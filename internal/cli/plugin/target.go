@@ -87,11 +87,11 @@ func (a *App) SelectTarget(ctx context.Context, args []string, sel Selector) (*S
 			return nil, err
 		}
 	}
-	switch chosen := sel.objects.Names != nil || sel.objects.Namespaces != nil || sel.objects.Selector != nil; {
+	switch chosen := sel.objects.Names != nil || sel.objects.Namespaces != nil || sel.objects.Selector != nil || sel.objects.Deleting != nil; {
 	case chosen && !sel.takesObjects:
 		return nil, fmt.Errorf("this command shows whole controllers; write %s alone, or use kubectl sluice explain for one object", cluster.TargetArguments(target))
 	case chosen && target.Objects != nil:
-		return nil, fmt.Errorf("%s chooses objects itself; name its kind instead, or leave out --in-namespace and -l", args[0])
+		return nil, fmt.Errorf("%s chooses objects itself; name its kind instead, or leave out --in-namespace, -l and --deleting", args[0])
 	case chosen:
 		target.Objects = &sel.objects
 	}

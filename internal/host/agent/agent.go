@@ -49,6 +49,7 @@ type Agent struct {
 	cluster   *clusterShares
 	elected   <-chan struct{}
 	tenures   tenures
+	census    census
 
 	// changed is notified when a policy or a controller changes, so that limits are computed again.
 	changed signal

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/enforcement"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 // mostInFull is how many pairs of a controller and a policy with objects a report lists in full.
@@ -38,18 +39,23 @@ func groupsOf(members []member) map[*group]bool {
 }
 
 // addApplied lists the policies that match one of the controllers.
-func addApplied(spec *v1alpha1.ConcurrencyReportSpec, members []member, inFull bool) {
+func addApplied(spec *v1alpha1.ConcurrencyReportSpec, members []member, inFull bool, found findings) {
+	var empty []*policy.Policy
 	for g := range groupsOf(members) {
-		for _, p := range g.policies {
+		for i, p := range g.policies {
 			entry := v1alpha1.AppliedPolicy{PolicyVersion: p.PolicyVersion, UnknownSettings: p.Unknown}
 			if g.hasObjects() {
 				entry.OverriddenSettings = g.overridden()[p]
+				entry.SelectsNothing = found.of(g, i) == selectsNothing
 				enforcement.AddSelection(spec, entry.PolicyVersion)
 			}
 			if inFull || !g.hasObjects() || len(entry.UnknownSettings)+len(entry.OverriddenSettings) > 0 {
 				spec.Policies = append(spec.Policies, entry)
+			} else if entry.SelectsNothing {
+				empty = append(empty, p)
 			}
 		}
 	}
+	enforcement.AddEmptySelections(spec, empty)
 	slices.SortFunc(spec.Policies, func(a, b v1alpha1.AppliedPolicy) int { return cmp.Compare(a.Name, b.Name) })
 }

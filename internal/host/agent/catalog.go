@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/policy"
 )
@@ -44,12 +46,14 @@ type group struct {
 
 	// The rest is only for policies with objects.
 	index *policy.ObjectIndex
-	// byLabels is true if one of them has a label selector.
-	byLabels bool
+	// byLabels is true if one of them has a label selector, and byDeleting if one has deleting.
+	byLabels, byDeleting bool
 	// capsCalls is true if one of them sets maxInFlightAsync.
 	capsCalls bool
 	// overridden is policy.OverriddenForObjects, which only a report needs.
 	overridden func() map[*policy.Policy][]v1alpha1.Setting
+	// pauses returns the positions of those that pause, unless one with the same target overrides that.
+	pauses func() []int
 }
 
 func newGroup(policies []*policy.Policy, version uint64) *group {
@@ -57,10 +61,21 @@ func newGroup(policies []*policy.Policy, version uint64) *group {
 	if g.hasObjects() {
 		g.index = policy.NewObjectIndex(policies)
 		g.byLabels = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Objects.Selector != nil })
+		g.byDeleting = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Objects.Deleting != nil })
+		g.pauses = sync.OnceValue(g.findPauses)
 		g.capsCalls = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.MaxInFlightAsync != nil })
 		g.overridden = sync.OnceValue(func() map[*policy.Policy][]v1alpha1.Setting { return policy.OverriddenForObjects(policies) })
 	}
 	return g
+}
+
+func (g *group) findPauses() (positions []int) {
+	for i, p := range g.policies {
+		if ptr.Deref(p.Spec.Paused, false) && !slices.Contains(g.overridden()[p], v1alpha1.SettingPaused) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
 }
 
 // target matches the controllers that each of the group's policies matches.
@@ -146,7 +161,7 @@ func (c *catalog) planFor(m *member) *plan {
 	next, ignored := planWithUsableTenancy(m, whole)
 	next.groups = groups
 	next.needs.Objects = slices.ContainsFunc(groups, (*group).hasObjects)
-	next.needs.Labels = slices.ContainsFunc(groups, func(g *group) bool { return g.byLabels })
+	next.needs.Labels = slices.ContainsFunc(groups, func(g *group) bool { return g.byLabels || g.byDeleting })
 	next.needs.Settings = settingsOf(next)
 	next.drop(m.controller.Unsupported(next.needs))
 	next.unsupported = append(next.unsupported, ignored...)

@@ -143,7 +143,7 @@ func effectOfRules(policies []*policy.Policy, controller *policy.Controller, obj
 		e.Paused = *decision.Winner.Spec.Paused
 	}
 	for _, rule := range resolution.ObjectRules {
-		if rule.Limits.MaxInFlightAsync != nil && policy.Selects(rule.Objects(), object) {
+		if rule.Limits.MaxInFlightAsync != nil && rule.Policy.Selects(object) {
 			e.Caps[rule.Policy.Name] = capacityOf(&rule.Limits)
 		}
 	}

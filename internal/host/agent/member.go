@@ -60,7 +60,7 @@ type Needs struct {
 	// ReconcileTimeout is zero for none.
 	ReconcileTimeout time.Duration
 
-	// Objects is true if a policy selects objects, and Labels if one does so by their labels.
+	// Objects is true if a policy selects objects, and Labels if one does so by their labels or by deleting.
 	Objects, Labels bool
 	// Selector has those of them that the controller supports, and is nil if there are none.
 	Selector *Selector
@@ -145,6 +145,7 @@ func (a *Agent) sample(m *member) metrics.Sample {
 		Waiting:  current.waiting(&load),
 		API:      m.controller.APIMeter().Total(),
 	}
+	sample.Paused = current.plan.limits.Paused || len(current.objectPauses(&load, a.census.latest())) > 0
 	if load.AutoLimit > 0 {
 		// The series give the limit in force, so that dashboards and alerts need not know where it came from.
 		sample.Limits.MaxReconciles = load.AutoLimit

@@ -41,7 +41,7 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 	}
 	a.tenures.addTo(&spec)
 	inFull := a.listsInFull(members)
-	addApplied(&spec, members, inFull)
+	addApplied(&spec, members, inFull, a.census.current(members))
 
 	budgets := map[string]*v1alpha1.BudgetReport{}
 	for i := range members {

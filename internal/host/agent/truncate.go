@@ -64,6 +64,7 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 		}
 	}
 	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, maxItems), first(spec.Policies, maxItems), first(spec.Budgets, maxItems)
+	spec.EmptySelections = first(spec.EmptySelections, maxItems)
 	abridge(spec)
 	return *spec
 }

@@ -33,6 +33,11 @@ func (p *plan) drop(unsupported []v1alpha1.UnsupportedSetting) {
 		p.limits.MaxReconciles = 0
 		p.limits.Auto = limiter.Auto{}
 	}
+	byDeleting := slices.ContainsFunc(p.groups, func(g *group) bool { return g.byDeleting })
+	if problem := p.problemWith(v1alpha1.SettingObjectSelector); problem != "" && byDeleting {
+		// Both need the object itself.
+		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{Setting: v1alpha1.SettingObjectDeleting, Message: problem})
+	}
 	perTenant := func(budget slots.Budget) bool { return budget.PerTenant }
 	if problem := p.problemWith(v1alpha1.SettingTenancy); problem != "" && slices.ContainsFunc(p.limits.Budgets, perTenant) {
 		p.unsupported = append(p.unsupported, v1alpha1.UnsupportedSetting{

@@ -73,6 +73,7 @@ func (c *Controller[K]) stateOf(key client.ObjectKey, wanted inspection) objectS
 
 func (s objectState) forSelection(key client.ObjectKey) policy.Object {
 	object := policy.Object{Namespace: key.Namespace, Name: key.Name, LabelsUnknown: s.unknown}
+	object.Deleting = s.readable && (s.current == nil || s.current.GetDeletionTimestamp() != nil)
 	if s.last != nil {
 		object.Namespace = s.last.GetNamespace()
 		object.Labels = s.last.GetLabels()

@@ -23,7 +23,7 @@ func (c *Controller[K]) labelHandler(gone *goneObjects) toolscache.ResourceEvent
 		UpdateFunc: func(before, after any) {
 			old, _ := before.(client.Object)
 			object, ok := after.(client.Object)
-			if ok && c.readsLabels.Load() && (old == nil || !maps.Equal(old.GetLabels(), object.GetLabels())) {
+			if ok && c.readsLabels.Load() && (old == nil || !selectedAlike(old, object)) {
 				c.reinspectKey(client.ObjectKeyFromObject(object))
 			}
 		},
@@ -47,6 +47,11 @@ func (c *Controller[K]) worthKeeping(object client.Object) client.Object {
 	return &metav1.PartialObjectMetadata{
 		ObjectMeta: metav1.ObjectMeta{Namespace: object.GetNamespace(), Name: object.GetName(), Labels: object.GetLabels()},
 	}
+}
+
+// selectedAlike reports whether no policy can tell two versions of an object apart.
+func selectedAlike(a, b client.Object) bool {
+	return maps.Equal(a.GetLabels(), b.GetLabels()) && (a.GetDeletionTimestamp() == nil) == (b.GetDeletionTimestamp() == nil)
 }
 
 func (c *Controller[K]) reinspectKey(object client.ObjectKey) {

@@ -23,8 +23,10 @@ type Sample struct {
 	Settings v1alpha1.Limits
 	Limits   limiter.Limits
 	Load     limiter.Load
-	Waiting  []v1alpha1.WaitingKeys
-	API      apimeter.Totals
+	// Paused is true if the controller is, or some of its objects are.
+	Paused  bool
+	Waiting []v1alpha1.WaitingKeys
+	API     apimeter.Totals
 }
 
 // Controller publishes the series of one governed controller.

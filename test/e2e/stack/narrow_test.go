@@ -75,8 +75,9 @@ var _ = Describe("Narrower targets", Ordered, func() {
 	It("pause -l holds the objects that it selects, and a canary passes", func(ctx context.Context) {
 		Expect(plugin(ctx, "pause buckets -l tier=batch --timeout 2m")).To(HaveSuffix("Enforced by 2 processes.\n"))
 		pause, batch := overrideName(ctx), map[string]string{"tier": "batch"}
-		awaitReason(ctx, pause, "Enforced")
+		awaitReason(ctx, pause, "NoMatchingObject")
 		held, canary := create(ctx, one, "held", batch), create(ctx, one, "canary", batch)
+		awaitReason(ctx, pause, "Enforced")
 		Eventually(create(ctx, one, "free", nil)).Should(BeTrue())
 		Eventually(func() string { return plugin(ctx, "explain buckets/held -n "+one) }).Should(And(
 			ContainSubstring("2 Paused (cpolicy/"+pause+")"), ContainSubstring(one+"/held is paused (cpolicy/"+pause+")")))
