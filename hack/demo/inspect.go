@@ -20,14 +20,16 @@ const stockWarmUp = 10 * time.Second
 
 // startStock runs an operator that has no Sluice, as the pod of a Deployment.
 func (s *stage) startStock(ctx context.Context) (err error) {
-	if s.kubelet, err = kubelet.Start(ctx, s.stack.Client); err != nil {
+	s.kubelet, err = kubelet.Start(ctx, s.stack.Client)
+	if err != nil {
 		return err
 	}
 	if err := s.stack.InstallStock(ctx); err != nil {
 		return err
 	}
 	const workers = "--max-concurrent-reconciles=1"
-	if s.stock, err = s.stack.StartStock(ctx, "--controllers=backup=slow,restore=idle", workers); err != nil {
+	s.stock, err = s.stack.StartStock(ctx, "--controllers=backup=slow,restore=idle", workers)
+	if err != nil {
 		return err
 	}
 	s.stockStarted = time.Now()

@@ -26,6 +26,8 @@ const (
 	// A queue updates some of its series only twice a second.
 	shortestDuration = time.Second
 	longestDuration  = 24 * time.Hour
+	// longestQuery is shorter, since Prometheus sends every scrape in the duration.
+	longestQuery = time.Hour
 )
 
 // options are the command line.
@@ -135,6 +137,8 @@ func (o *options) complete(args []string) error {
 		return errors.New("-f takes one page or two")
 	case o.at != nil && o.prometheus == "":
 		return errors.New("--at needs --prometheus, since only that knows the past")
+	case o.prometheus != "" && ptr.Deref(o.duration, 0) > longestQuery:
+		return errors.New("--prometheus takes a --duration of 1h at most; to look further back, give --at")
 	case o.account != nil && o.workload == nil:
 		return errors.New("--service-account serves deploy/NAME and pod/NAME; for --url and --prometheus, give --token-file")
 	case o.tokenFile != "" && o.url == "" && o.prometheus == "":

@@ -45,7 +45,7 @@ func TestOnePageGivesTotalsAndNoNumberOfWorkers(t *testing.T) {
 	out := succeeds(t, flags...)
 	g.Expect(out).To(MatchRegexp(`^CONTROLLER +WORKERS +DONE +ERRORS +TIME +WAITING +LIMITED BY\nshort +4/4 +200 +0 +2s +120 .*\nfailing +2/2 +100 +900 `))
 	g.Expect(out).To(ContainSubstring("only totals since the start"))
-	g.Expect(rowsOf(t, flags)).To(HaveEach(And(HaveField("WorkersNeeded", 0), HaveField("LimitedBy", Not(Equal("workers"))))))
+	g.Expect(rowsOf(t, flags)).To(HaveEach(And(HaveField("WorkersNeeded", 0), HaveField("LimitedBy", "unknown"))))
 }
 
 func TestThrottlingIsNamedOrRuledOutOnlyOnEvidence(t *testing.T) {

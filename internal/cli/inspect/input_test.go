@@ -178,6 +178,7 @@ func TestBadCommandLinesNameTheFix(t *testing.T) {
 		"-f a --at 14:05":              "write a time with its zone",
 		"-f a --duration 30":           "such as 30s",
 		"-f a --duration 0s":           "from 1s to 24h",
+		"--prometheus a --duration 2h": "1h at most",
 		"--url operator:8080":          "write it as http://HOST:PORT",
 	} {
 		NewWithT(t).Expect(fails(t, strings.Fields(line)...)).To(ContainSubstring(want), line)

@@ -41,58 +41,70 @@ type operator struct {
 	more string
 }
 
+// pageWriter writes each family of series for all the queues that have it.
+type pageWriter struct {
+	strings.Builder
+
+	queues []queue
+	age    float64
+}
+
+func (w *pageWriter) family(name, kind string, lines func(q queue)) {
+	fmt.Fprintf(w, "# HELP %s Some help.\n# TYPE %s %s\n", name, name, kind)
+	for _, q := range w.queues {
+		if q.workers > 0 || strings.HasPrefix(name, "workqueue_") {
+			lines(q)
+		}
+	}
+}
+
+var labelEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+func (w *pageWriter) sample(name string, q queue, labels string, value float64) {
+	owner := "controller"
+	if strings.HasPrefix(name, "workqueue_") {
+		owner = "name"
+	}
+	fmt.Fprintf(w, "%s{%s=\"%s\"%s} %g\n", name, owner, labelEscapes.Replace(q.name), labels, value)
+}
+
+func (w *pageWriter) simple(name, kind string, value func(q queue) float64) {
+	w.family(name, kind, func(q queue) { w.sample(name, q, "", value(q)) })
+}
+
+func (w *pageWriter) histogram(name string, mean func(q queue) float64) {
+	w.family(name, "histogram", func(q queue) {
+		ended := (q.done + q.errors) * w.age
+		for bound := range 12 {
+			w.sample(name+"_bucket", q, fmt.Sprintf(`,le="%d"`, bound), ended)
+		}
+		w.sample(name+"_sum", q, "", ended*mean(q))
+		w.sample(name+"_count", q, "", ended)
+	})
+}
+
 // page is what the operator serves at an age, in seconds.
 func (o operator) page(age float64) string {
-	var page strings.Builder
-	family := func(name, kind string, lines func(q queue)) {
-		fmt.Fprintf(&page, "# HELP %s Some help.\n# TYPE %s %s\n", name, name, kind)
-		for _, q := range o.queues {
-			if q.workers > 0 || strings.HasPrefix(name, "workqueue_") {
-				lines(q)
-			}
-		}
-	}
-	sample := func(name string, q queue, labels string, value float64) {
-		owner := "controller"
-		if strings.HasPrefix(name, "workqueue_") {
-			owner = "name"
-		}
-		escaped := strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`).Replace(q.name)
-		fmt.Fprintf(&page, "%s{%s=\"%s\"%s} %g\n", name, owner, escaped, labels, value)
-	}
-	simple := func(name, kind string, value func(q queue) float64) {
-		family(name, kind, func(q queue) { sample(name, q, "", value(q)) })
-	}
-	ended := func(q queue) float64 { return (q.done + q.errors) * age }
-	histogram := func(name string, mean func(q queue) float64) {
-		family(name, "histogram", func(q queue) {
-			for bound := range 12 {
-				sample(name+"_bucket", q, fmt.Sprintf(`,le="%d"`, bound), ended(q))
-			}
-			sample(name+"_sum", q, "", ended(q)*mean(q))
-			sample(name+"_count", q, "", ended(q))
-		})
-	}
-	simple("controller_runtime_active_workers", "gauge", func(q queue) float64 { return float64(q.active) })
-	simple("controller_runtime_max_concurrent_reconciles", "gauge", func(q queue) float64 { return float64(q.workers) })
-	simple("controller_runtime_reconcile_errors_total", "counter", func(q queue) float64 { return q.errors * age })
-	histogram("controller_runtime_reconcile_time_seconds", func(q queue) float64 { return q.mean })
-	family("controller_runtime_reconcile_total", "counter", func(q queue) {
-		sample("controller_runtime_reconcile_total", q, `,result="error"`, q.errors*age)
-		sample("controller_runtime_reconcile_total", q, `,result="success"`, q.done*age)
+	w := &pageWriter{queues: o.queues, age: age}
+	w.simple("controller_runtime_active_workers", "gauge", func(q queue) float64 { return float64(q.active) })
+	w.simple("controller_runtime_max_concurrent_reconciles", "gauge", func(q queue) float64 { return float64(q.workers) })
+	w.simple("controller_runtime_reconcile_errors_total", "counter", func(q queue) float64 { return q.errors * age })
+	w.histogram("controller_runtime_reconcile_time_seconds", func(q queue) float64 { return q.mean })
+	w.family("controller_runtime_reconcile_total", "counter", func(q queue) {
+		w.sample("controller_runtime_reconcile_total", q, `,result="error"`, q.errors*age)
+		w.sample("controller_runtime_reconcile_total", q, `,result="success"`, q.done*age)
 	})
-	simple("workqueue_adds_total", "counter", func(q queue) float64 { return ended(q) + float64(q.waiting) })
-	family("workqueue_depth", "gauge", func(q queue) {
-		sample("workqueue_depth", q, `,priority="0"`, float64(q.waiting/2))
-		sample("workqueue_depth", q, `,priority="-100"`, float64(q.waiting-q.waiting/2))
+	w.simple("workqueue_adds_total", "counter", func(q queue) float64 { return (q.done+q.errors)*age + float64(q.waiting) })
+	w.family("workqueue_depth", "gauge", func(q queue) {
+		w.sample("workqueue_depth", q, `,priority="0"`, float64(q.waiting/2))
+		w.sample("workqueue_depth", q, `,priority="-100"`, float64(q.waiting-q.waiting/2))
 	})
-	oldest := func(q queue) float64 { return q.runningFor(age) }
-	simple("workqueue_longest_running_processor_seconds", "gauge", oldest)
-	histogram("workqueue_queue_duration_seconds", func(q queue) float64 { return float64(q.waiting) / max(q.done+q.errors, 1) })
-	simple("workqueue_retries_total", "counter", func(q queue) float64 { return (q.errors + q.requeues) * age })
-	simple("workqueue_unfinished_work_seconds", "gauge", func(q queue) float64 { return oldest(q) * float64(q.active) })
-	histogram("workqueue_work_duration_seconds", func(q queue) float64 { return q.mean })
-	return page.String() + o.processLines(age)
+	w.simple("workqueue_longest_running_processor_seconds", "gauge", func(q queue) float64 { return q.runningFor(age) })
+	w.histogram("workqueue_queue_duration_seconds", func(q queue) float64 { return float64(q.waiting) / max(q.done+q.errors, 1) })
+	w.simple("workqueue_retries_total", "counter", func(q queue) float64 { return (q.errors + q.requeues) * age })
+	w.simple("workqueue_unfinished_work_seconds", "gauge", func(q queue) float64 { return q.runningFor(age) * float64(q.active) })
+	w.histogram("workqueue_work_duration_seconds", func(q queue) float64 { return q.mean })
+	return w.String() + o.processLines(age)
 }
 
 // runningFor is the age of its reconciles. If none ends, they began with the process.

@@ -94,8 +94,8 @@ func (p *process) controller(name string, settings workers.Process, clusterFlags
 	c := p.withFigures(name, f)
 	d, throttlingKnown := p.diagnose(f)
 	c.LimitedBy = d.LimitedBy()
-	if others := notRuledOut(f, throttlingKnown); d.Cause == diagnosis.Workers && len(others) > 0 {
-		c.LimitedBy += fmt.Sprintf(" (or %s)", strings.Join(others, ", or "))
+	if d.Cause == diagnosis.Workers {
+		c.LimitedBy = withDoubts(c.LimitedBy, f, throttlingKnown)
 	}
 	advice := d.Advise()
 	if advice == nil {
@@ -165,20 +165,26 @@ func succeeded(ended, errors *float64) *float64 {
 	return ptr.To(max(*ended-ptr.Deref(errors, 0), 0))
 }
 
-// notRuledOut names what else may keep all the workers busy.
-func notRuledOut(f *reading.Figures, throttlingKnown bool) []string {
-	var causes []string
-	if f.Ended != nil && *f.Ended == 0 {
-		causes = append(causes, "hung reconciles")
+// withDoubts adds what else may keep all the workers busy, and would look the same in the metrics.
+func withDoubts(cause string, f *reading.Figures, throttlingKnown bool) string {
+	if f.Ended == nil {
+		return "unknown"
 	}
-	mostlyRequeued := f.Retries == nil || f.Ended == nil || *f.Retries > *f.Ended/2
+	var others []string
+	if *f.Ended == 0 {
+		others = append(others, "hung reconciles")
+	}
+	mostlyRequeued := f.Retries == nil || *f.Retries > *f.Ended/2
 	if f.Errors == nil && mostlyRequeued {
-		causes = append(causes, "failing reconciles")
+		others = append(others, "failing reconciles")
 	}
 	if !throttlingKnown {
-		causes = append(causes, "API client's QPS")
+		others = append(others, "API client's QPS")
 	}
-	return causes
+	if len(others) == 0 {
+		return cause
+	}
+	return fmt.Sprintf("%s (or %s)", cause, strings.Join(others, ", or "))
 }
 
 // targetOf selects a governed controller by its name, since the metrics do not give its kind.

@@ -91,7 +91,8 @@ var _ = Describe("Through a port-forward, inspect", func() {
 		own := strings.TrimSpace(kubectl(ctx, "create token operator -n backups"))
 		Expect(fails(ctx, "pod/curious -n backups --service-account backups/reader --token "+own)).To(ContainSubstring("401"))
 		Expect(requests).To(HaveLen(2))
-		unasked, asked := <-requests, <-requests
+		unasked := <-requests
+		asked := <-requests
 		Expect(unasked.Header).NotTo(HaveKey("Authorization"))
 		Expect(asked.Header.Get("Authorization")).To(And(HavePrefix("Bearer "), Not(ContainSubstring(own))))
 		for _, request := range []*http.Request{unasked, asked} {
