@@ -78,15 +78,21 @@ func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
 	return found
 }
 
-// selectingUnknown assumes whatever holds the object back: every pause that might select it does,
-// and no other policy that is in doubt.
+// selectingUnknown assumes whatever holds the object back: every policy that might select it does,
+// unless it would lift a pause.
 func (x *ObjectIndex) selectingUnknown(object Object, found []int) []int {
 	for i, p := range x.policies {
-		objects := p.Spec.Target.Objects
-		certain := objects.Selector == nil && (objects.Deleting == nil || (*objects.Deleting && object.Deleting))
-		if (certain || valueOr(p.Spec.Paused, false)) && selectsKey(objects, object) {
+		resumes := !valueOr(p.Spec.Paused, true) || slices.Contains(p.Spec.Unset, v1alpha1.SettingPaused)
+		if selectsKey(p.Spec.Target.Objects, object) && (!resumes || !p.InDoubt(object)) {
 			found = append(found, i)
 		}
 	}
 	return found
+}
+
+// InDoubt reports whether a policy with objects goes by something that is not known of the object yet.
+func (p *Policy) InDoubt(object Object) bool {
+	objects := p.Spec.Target.Objects
+	certain := objects.Selector == nil && (objects.Deleting == nil || (*objects.Deleting && object.Deleting))
+	return object.LabelsUnknown && !certain
 }

@@ -21,7 +21,7 @@ type Object struct {
 	Labels          map[string]string
 	// Deleting is true if it has a deletion timestamp, or is known to be gone.
 	Deleting bool
-	// LabelsUnknown is true for an object that cannot be read yet. Only ObjectIndex heeds it.
+	// LabelsUnknown is true for an object that cannot be read yet. Selects does not heed it.
 	LabelsUnknown bool
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -235,6 +236,32 @@ func TestADeletedObjectKeepsItsLabelsForItsLastReconcile(t *testing.T) {
 			}, edit)
 		})
 	}
+}
+
+// The controller's handler may hear of a deletion before Sluice's has kept the object's labels.
+func TestACapByLabelHoldsThroughAMassDeletion(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		pods := o.createPods("shop", "a", 300)
+		o.apply("cap", "target: {kind: Pod, objects: {selector: {matchLabels: {team: a}}}}, maxConcurrentReconciles: 1")
+		var running, overlaps, ended atomic.Int32
+		o.runPods(controller.Options{MaxConcurrentReconciles: 8}, func(context.Context, reconcile.Request) (reconcile.Result, error) {
+			if running.Add(1) > 1 {
+				overlaps.Add(1)
+			}
+			time.Sleep(time.Second)
+			running.Add(-1)
+			ended.Add(1)
+			return reconcile.Result{}, nil
+		})
+		pass(time.Hour)
+		for _, pod := range pods {
+			o.objects.write(watch.Deleted, pod)
+			pass(time.Millisecond)
+		}
+		pass(time.Hour)
+		o.Expect(ended.Load()).To(BeEquivalentTo(600))
+		o.Expect(overlaps.Load()).To(BeZero())
+	})
 }
 
 func TestAnObjectThatIsDeletedUnderAWiderPauseIsHeldByThePauseOfItsLabels(t *testing.T) {

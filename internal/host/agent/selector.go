@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
@@ -140,6 +141,7 @@ func (s *Selector) Select(object policy.Object) *slots.Selection {
 		for _, position := range found {
 			combination = binary.AppendUvarint(combination, uint64(i))
 			combination = binary.AppendUvarint(combination, uint64(position))
+			combination = strconv.AppendBool(combination, g.policies[position].InDoubt(object))
 		}
 	}
 	if len(combination) == 0 {
@@ -184,6 +186,13 @@ func (s *Selector) combine(object policy.Object) *slots.Selection {
 		default:
 			selection.PausedBy = ""
 			selection.Resumed = true
+		}
+	}
+	for _, rule := range rules {
+		// The key waits until it is known whether the cap is over it. Work that runs stays under the cap.
+		if selection.PausedBy == "" && rule.Policy.InDoubt(object) && capacityOf(&rule.Limits) != (slots.Capacity{}) {
+			selection.PausedBy = rule.Policy.Name
+			selection.Resumed = false
 		}
 	}
 	return cmp.Or(s.inherited[effectOf(selection)], selection)
