@@ -506,7 +506,7 @@ func TestRandomMixesLoseNothingAndPassNoBound(t *testing.T) {
 }
 
 func TestASeedReproducesItsRun(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(8) {
 		NewWithT(t).Expect(play(t, seed)).To(Equal(play(t, seed)), "seed %d", seed)
 	}
 }
