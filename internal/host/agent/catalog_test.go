@@ -57,7 +57,8 @@ func (c *catalog) replan(policies []*policy.Policy, members ...*member) (kinds [
 func TestAChangeReplansOnlyTheControllersThatItConcernsAndResolvesNoIdleSelection(t *testing.T) {
 	g := NewWithT(t)
 	var c catalog
-	pods, secrets := memberOfKind("Pod"), memberOfKind("Secret")
+	pods := memberOfKind("Pod")
+	secrets := memberOfKind("Secret")
 	var policies []*policy.Policy
 	for i := range 100 {
 		policies = append(policies, parsed(fmt.Sprint("team-", i), fmt.Sprintf(`target: {group: "*", kind: "*", objects: {namespaces: [ns%d]}}, maxInFlightAsync: 1`, i)))

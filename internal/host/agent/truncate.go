@@ -35,7 +35,8 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	spec.Ungoverned = first(spec.Ungoverned, maxUngoverned)
 	for i := range spec.Ungoverned {
 		c := &spec.Ungoverned[i]
-		c.Name, c.Message = clip(c.Name, 512), clip(c.Message, 256)
+		c.Name = clip(c.Name, 512)
+		c.Message = clip(c.Message, 256)
 	}
 	for i := range spec.Policies {
 		unknown := first(spec.Policies[i].UnknownSettings, maxUnknown)
@@ -46,12 +47,15 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 	}
 	for i := range spec.Controllers {
 		c := &spec.Controllers[i]
-		c.Name, c.Load.Waiting = clip(c.Name, 512), largestWaiting(c.Load.Waiting)
-		c.Load.LongestWaiting.Key, c.Load.LongestRunning.Key = clip(c.Load.LongestWaiting.Key, 512), clip(c.Load.LongestRunning.Key, 512)
+		c.Name = clip(c.Name, 512)
+		c.Load.Waiting = largestWaiting(c.Load.Waiting)
+		c.Load.LongestWaiting.Key = clip(c.Load.LongestWaiting.Key, 512)
+		c.Load.LongestRunning.Key = clip(c.Load.LongestRunning.Key, 512)
 		for j := range c.Load.Namespaces {
 			c.Load.Namespaces[j].Name = clip(c.Load.Namespaces[j].Name, 63)
 		}
-		c.ObjectSources, c.Unsupported = first(c.ObjectSources, maxItems), first(c.Unsupported, maxUnsupported)
+		c.ObjectSources = first(c.ObjectSources, maxItems)
+		c.Unsupported = first(c.Unsupported, maxUnsupported)
 		c.WatchedKinds = first(c.WatchedKinds, maxWatched)
 		for j := range c.Unsupported {
 			c.Unsupported[j].Message = clip(c.Unsupported[j].Message, 256)
@@ -63,7 +67,9 @@ func truncate(whole v1alpha1.ConcurrencyReportSpec) v1alpha1.ConcurrencyReportSp
 			delete(spec.Selections, key)
 		}
 	}
-	spec.Controllers, spec.Policies, spec.Budgets = first(spec.Controllers, maxItems), first(spec.Policies, maxItems), first(spec.Budgets, maxItems)
+	spec.Controllers = first(spec.Controllers, maxItems)
+	spec.Policies = first(spec.Policies, maxItems)
+	spec.Budgets = first(spec.Budgets, maxItems)
 	spec.EmptySelections = first(spec.EmptySelections, maxItems)
 	abridge(spec)
 	return *spec
@@ -77,7 +83,10 @@ func abridge(spec *v1alpha1.ConcurrencyReportSpec) {
 	for i := len(spec.Controllers) - 1; i >= 0 && excess > 0; i-- {
 		c := &spec.Controllers[i]
 		excess -= sizeOf(c)
-		c.Defaults, c.Limits, c.Sources, c.ObjectSources = v1alpha1.ReportedLimits{}, v1alpha1.ReportedLimits{}, nil, nil
+		c.Defaults = v1alpha1.ReportedLimits{}
+		c.Limits = v1alpha1.ReportedLimits{}
+		c.Sources = nil
+		c.ObjectSources = nil
 		dropFigures(&c.Load)
 		// The count is of no use without the key.
 		c.Load.Hung = 0

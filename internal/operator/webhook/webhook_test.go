@@ -155,7 +155,7 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 	Expect(try(ctx, spec)).To(HaveExactElements(matchers...))
 },
 	Entry("in silence for a served kind", "target: {group: apps, kind: Deployment, version: v1}, paused: true"),
-	Entry("in silence for a wildcard", "target: {group: '*', kind: '*'}, maxConcurrentReconciles: 4"),
+	Entry("in silence for a wildcard", "target: {group: '*', kind: '*'}, maxConcurrentReconciles: 1"),
 	Entry("in silence for an unserved kind that a controller reports", "target: {kind: Pots}, paused: false"),
 	Entry("in silence beside an expired rival", "target: {kind: Pod}, paused: false"),
 	Entry("in silence beside a rival that no controller shares", "target: {group: apps, kind: Deployment}, minInterval: 2s"),
