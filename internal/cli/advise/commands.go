@@ -175,7 +175,8 @@ func decides(spec *v1alpha1.ConcurrencyPolicySpec, setting v1alpha1.Setting) boo
 
 // restoring returns the command that makes an override as it is now, with its expiry.
 func (c *commands) restoring(o cluster.Override) string {
-	command, limits := "set "+c.arguments, o.Spec.Limits
+	command := "set " + c.arguments
+	limits := o.Spec.Limits
 	if budget := o.Spec.Budget; budget != nil {
 		command += " --budget " + string(policy.ScopeOf(budget))
 		limits = policy.BudgetLimits(budget)

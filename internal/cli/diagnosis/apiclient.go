@@ -45,7 +45,8 @@ func (d *Diagnosis) apiWaitShare() float64 {
 
 // boundByAPIRateLimit needs no long waits, since that rate is known and can be compared.
 func (d *Diagnosis) boundByAPIRateLimit() bool {
-	rate, api := d.settings.Limits.APIRateLimit, ptr.Deref(d.evidence.API, APIUse{})
+	rate := d.settings.Limits.APIRateLimit
+	api := ptr.Deref(d.evidence.API, APIUse{})
 	waitsLong := d.apiWaitShare() >= apiBoundShare
 	if rate == nil || !api.Adjustable {
 		return waitsLong && d.heldRequests > 0
@@ -59,7 +60,8 @@ func (d *Diagnosis) adviseOnAPIClient() *Advice {
 	if d.Cause == APIRateLimit {
 		limit = string(v1alpha1.SettingAPIRateLimit)
 	}
-	share, api := d.apiWaitShare(), ptr.Deref(d.evidence.API, APIUse{})
+	share := d.apiWaitShare()
+	api := ptr.Deref(d.evidence.API, APIUse{})
 	advice := &Advice{Diagnosis: fmt.Sprintf("Its %s spend %.0f%% of their time waiting for %s. More workers would not help.", d.pool.work, 100*share, limit)}
 
 	present := float64(api.Rate - api.Unreached)

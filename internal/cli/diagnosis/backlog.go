@@ -107,7 +107,8 @@ func (d *Diagnosis) mostTelling() v1alpha1.WaitingKeys {
 
 // awaitedPool returns the pool that the most telling keys wait for, or false if they wait for something else.
 func (d *Diagnosis) awaitedPool() (pool, bool) {
-	reconciles, async := d.reconciles, d.async
+	reconciles := d.reconciles
+	async := d.async
 	switch d.most.Reason {
 	case v1alpha1.WaitConcurrency:
 		if d.evidence.Queued > 0 && reconciles.limit == 0 {

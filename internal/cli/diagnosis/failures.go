@@ -33,7 +33,8 @@ func describeFailing(p *pool) string {
 // failuresFollowObjects is true if keys that have failed fail again, while the others do far better.
 // Load would fail them all alike.
 func (d *Diagnosis) failuresFollowObjects() bool {
-	all, retries := d.reconciles.ended, d.evidence.Retries
+	all := d.reconciles.ended
+	retries := d.evidence.Retries
 	if retries == nil || retries.Errors == 0 || d.pool.isAsync() {
 		return false
 	}
@@ -58,7 +59,8 @@ func (d *Diagnosis) failsAlike() bool {
 
 // retriesCrowdOut is true if keys wait while retries that fail take most of what the limit allows.
 func (d *Diagnosis) retriesCrowdOut() bool {
-	retries, all := d.evidence.Retries, d.reconciles.ended
+	retries := d.evidence.Retries
+	all := d.reconciles.ended
 	if retries == nil || !retries.mostlyFailed() || d.pool.isAsync() || !d.readyKeysWait() {
 		return false
 	}
@@ -71,7 +73,8 @@ func (d *Diagnosis) retriesCrowdOut() bool {
 // failuresFollowSurge is true if a service answered when the work came all at once, then got slower,
 // and then timed out. After an outage the answers stop without slowing, or after many more of them.
 func (d *Diagnosis) failuresFollowSurge() bool {
-	surge, p := d.evidence.Surge, &d.pool
+	surge := d.evidence.Surge
+	p := &d.pool
 	return surge != nil && !p.isAsync() && p.running > harmlessWorkers &&
 		surge.Succeeded >= fewestFailures && int64(surge.Succeeded) <= 2*int64(p.running) &&
 		surge.Slowest >= 2*surge.Fastest && surge.Slowest >= p.ended.Mean/2
@@ -125,7 +128,8 @@ func (d *Diagnosis) orFewerRetries(advice *Advice) *Advice {
 	if !d.failuresFollowObjects() || !d.retriesCrowdOut() {
 		return advice
 	}
-	retries, all := d.evidence.Retries, d.reconciles.ended
+	retries := d.evidence.Retries
+	all := d.reconciles.ended
 	// A healthy object that has failed once would wait behind all the broken ones.
 	healthyRetry := retries.done() > all.done()/10
 	limit := d.nextStep(mostWorkers)

@@ -117,7 +117,8 @@ func (d *Diagnosis) adviseOnHealthyCrowder() *Advice {
 	if d.Cause == ClientQPS || d.Cause == APIRateLimit {
 		return d.adviseOnBacklog()
 	}
-	p, n := &d.pool, d.need()
+	p := &d.pool
+	n := d.need()
 	if d.Cause != Workers || p.ended.Rate == 0 || p.hung > 0 || d.adviseOnLastStep() != nil {
 		return nil
 	}

@@ -34,7 +34,8 @@ type need struct {
 }
 
 func (d *Diagnosis) need() need {
-	e, p := d.evidence, &d.pool
+	e := d.evidence
+	p := &d.pool
 	mean := float64(p.ended.Mean)
 	var n need
 	clearIn := behindAfter

@@ -10,7 +10,8 @@ import (
 
 // EvidenceOf reads what a process reports of one of its controllers.
 func EvidenceOf(process *v1alpha1.ConcurrencyReportSpec, controller *v1alpha1.ControllerReport) *Evidence {
-	load, recent := &controller.Load, &controller.Load.Recent
+	load := &controller.Load
+	recent := &controller.Load.Recent
 	figures := FiguresOf(load)
 	e := &Evidence{
 		Standby:        process.Role == v1alpha1.RoleStandby,

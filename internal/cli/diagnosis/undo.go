@@ -106,8 +106,9 @@ func (d *Diagnosis) adviseToUndo() *Advice {
 
 // adviseOnFailuresAfterResize is for work that mostly fails since its limit was raised, or although it was cut.
 func (d *Diagnosis) adviseOnFailuresAfterResize() *Advice {
-	p, before := &d.pool, d.pool.before
-	if before == nil || d.budget != nil || !d.onlyResized() || !p.ended.mostlyFailed() || d.retriesSucceed() {
+	p := &d.pool
+	before := d.pool.before
+	if before == nil || d.budget != nil || len(d.edits()) == 0 || !d.onlyResized() || !p.ended.mostlyFailed() || d.retriesSucceed() {
 		return nil
 	}
 	failing := d.Trouble()
@@ -138,7 +139,8 @@ func (d *Diagnosis) adviseOnFailuresAfterResize() *Advice {
 
 // undo returns the changes that bring back the limits from before the last change.
 func (d *Diagnosis) undo() []Change {
-	before, edits := &d.evidence.Before.Limits, d.edits()
+	before := &d.evidence.Before.Limits
+	edits := d.edits()
 	var changes []Change
 	add := func(setting v1alpha1.Setting) {
 		if change := (Change{Setting: setting, Value: FlagValue(before, setting)}); !slices.Contains(changes, change) {

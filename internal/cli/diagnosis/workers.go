@@ -21,7 +21,8 @@ const (
 
 // adviseOnFullPool is for work that is healthy and fills its limit.
 func (d *Diagnosis) adviseOnFullPool() *Advice {
-	p, full := &d.pool, d.describeFull()
+	p := &d.pool
+	full := d.describeFull()
 	switch {
 	case !p.hasRates:
 		return &Advice{
@@ -98,7 +99,8 @@ func describeNeed(n need, p *pool) string {
 
 // adviseOnLastStep returns nil unless the last change showed that more at once do not help.
 func (d *Diagnosis) adviseOnLastStep() *Advice {
-	p, before := &d.pool, d.pool.before
+	p := &d.pool
+	before := d.pool.before
 	if before == nil {
 		return nil
 	}
