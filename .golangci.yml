@@ -47,7 +47,7 @@ linters:
           allow: [$gostd, golang.org/x/time/rate, github.com/sluice/sluice/internal/limiter/]
         policy:
           files: ["**/internal/policy/**", "!$test"]
-          allow: [$gostd, k8s.io/apimachinery, sigs.k8s.io/json, github.com/sluice/sluice/api]
+          allow: [$gostd, k8s.io/apimachinery, sigs.k8s.io/json, github.com/robfig/cron/v3, github.com/sluice/sluice/api]
         rules:
           files: ["**/internal/enforcement/**", "**/internal/objectstore/**", "**/internal/reports/**", "**/internal/shares/**", "!$test"]
           list-mode: lax
@@ -70,6 +70,7 @@ linters:
             - github.com/sluice/sluice/internal/rbac
             - github.com/sluice/sluice/internal/reports
             - github.com/sluice/sluice/internal/shares
+            - github.com/sluice/sluice/internal/wallclock
         client-go-alone:
           files:
             - "**/pkg/sluicequeue/*.go"
@@ -105,6 +106,7 @@ linters:
             - github.com/sluice/sluice/internal/policy
             - github.com/sluice/sluice/internal/reports
             - github.com/sluice/sluice/internal/shares
+            - github.com/sluice/sluice/internal/wallclock
         plugin:
           files: ["**/cmd/kubectl-sluice/*.go", "**/internal/cli/**", "!$test"]
           list-mode: lax

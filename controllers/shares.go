@@ -43,14 +43,14 @@ func (w *shareWriter) Start(ctx context.Context) error {
 		if w.inventory.Synced() {
 			reports = inventory.Objects(w.inventory.Reports())
 		}
-		now := time.Now()
-		w.writeAll(ctx, allocator.Plan(now, inventory.InForce(w.inventory.Policies(), now), reports))
+		w.writeAll(ctx, allocator.Plan(time.Now(), inventory.Valid(w.inventory.Policies()), reports))
 
 		// The inventory tells of a new claim, but not of demand, and turns end by the clock.
 		var again <-chan time.Time
 		wake := changes
 		if slices.ContainsFunc(reports, shares.Involved) {
-			again, wake = time.After(shares.PlanInterval), nil
+			again = time.After(shares.PlanInterval)
+			wake = nil
 		}
 		select {
 		case <-ctx.Done():

@@ -20,9 +20,10 @@ const maxQuoted = 4096
 
 // desiredStatus is what one generation's status should say.
 type desiredStatus struct {
-	accepted, enforced metav1.Condition
-	matchedControllers int32
-	controllers        []v1alpha1.MatchedController
+	accepted, enforced       metav1.Condition
+	matchedControllers       int32
+	controllers              []v1alpha1.MatchedController
+	nextOpening, nextClosing *metav1.Time
 }
 
 // desiredStatuses returns the status of every stored policy.
@@ -37,7 +38,7 @@ func desiredStatuses(stored []*inventory.StoredPolicy, reports []*inventory.Repo
 		}
 	}
 	for p, verdict := range enforcement.Evaluate(valid, inventory.Objects(reports), now) {
-		statuses[p.PolicyVersion] = validStatus(p, verdict)
+		statuses[p.PolicyVersion] = validStatus(p, verdict, now)
 	}
 	return statuses
 }
@@ -52,13 +53,16 @@ func invalidStatus(err error) *desiredStatus {
 	}
 }
 
-func validStatus(p *policy.Policy, verdict *enforcement.Verdict) *desiredStatus {
+func validStatus(p *policy.Policy, verdict *enforcement.Verdict, now time.Time) *desiredStatus {
 	status := &desiredStatus{
 		accepted:           condition(v1alpha1.ConditionAccepted, true, v1alpha1.ReasonAccepted, "The policy is valid."),
 		enforced:           condition(v1alpha1.ConditionEnforced, verdict.InForce, verdict.Reason, verdict.Message()),
 		matchedControllers: verdict.Matched,
 		controllers:        verdict.Controllers,
 	}
+	opening, closing := p.NextWindow(now)
+	status.nextOpening = timeOrNil(opening)
+	status.nextClosing = timeOrNil(closing)
 	switch {
 	case verdict.Reason == v1alpha1.ReasonNotAccepted:
 		status.accepted = condition(v1alpha1.ConditionAccepted, false, v1alpha1.ReasonExpired, verdict.Message())
@@ -67,6 +71,14 @@ func validStatus(p *policy.Policy, verdict *enforcement.Verdict) *desiredStatus 
 			clip(strings.Join(p.Unknown, ", "), maxQuoted))
 	}
 	return status
+}
+
+func timeOrNil(t time.Time) *metav1.Time {
+	if t.IsZero() {
+		return nil
+	}
+	// As it is stored, so that a stored status compares equal.
+	return &metav1.Time{Time: t.Truncate(time.Second)}
 }
 
 func condition(conditionType string, holds bool, reason, message string) metav1.Condition {
@@ -84,11 +96,14 @@ func (d *desiredStatus) applyTo(stored *inventory.StoredPolicy) (status v1alpha1
 		Conditions:         slices.Clone(stored.Status.Conditions),
 		MatchedControllers: d.matchedControllers,
 		Controllers:        d.controllers,
+		NextOpening:        d.nextOpening,
+		NextClosing:        d.nextClosing,
 	}
 	for _, condition := range []metav1.Condition{d.accepted, d.enforced} {
 		condition.ObservedGeneration = stored.Generation
 		changed = meta.SetStatusCondition(&status.Conditions, condition) || changed
 	}
 	return status, changed || status.ObservedGeneration != stored.Status.ObservedGeneration ||
+		!status.NextOpening.Equal(stored.Status.NextOpening) || !status.NextClosing.Equal(stored.Status.NextClosing) ||
 		status.MatchedControllers != stored.Status.MatchedControllers || !slices.Equal(status.Controllers, stored.Status.Controllers)
 }

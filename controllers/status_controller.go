@@ -28,6 +28,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/operator/inventory"
 	"github.com/sluice/sluice/internal/policy"
+	"github.com/sluice/sluice/internal/wallclock"
 )
 
 // +kubebuilder:rbac:groups=concurrency.sluice.dev,resources=concurrencypolicies/status,verbs=patch
@@ -77,14 +78,15 @@ func setupStatus(mgr manager.Manager, inv *inventory.Inventory) error {
 }
 
 func (r *statusReconciler) evaluateOnChange(ctx context.Context, queue priorityqueue.PriorityQueue[reconcile.Request]) {
-	var expiry <-chan time.Time
+	alarm := wallclock.NewAlarm(time.Now)
+	defer alarm.Stop()
 	changes := r.inventory.Subscribe()
 	for {
 		select {
 		case <-ctx.Done():
 			return
 		case <-changes:
-		case <-expiry:
+		case <-alarm.Rings():
 		}
 		if !r.inventory.Synced() {
 			continue
@@ -100,10 +102,7 @@ func (r *statusReconciler) evaluateOnChange(ctx context.Context, queue priorityq
 					reconcile.Request{NamespacedName: types.NamespacedName{Name: stored.Name}})
 			}
 		}
-		expiry = nil
-		if next, found := policy.NextExpiry(inventory.InForce(policies, now), now); found {
-			expiry = time.After(time.Until(next))
-		}
+		alarm.Set(now, policy.NextChange(inventory.Valid(policies), now))
 		time.Sleep(evaluationPause)
 	}
 }

@@ -16,6 +16,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:printcolumn:name="Paused",type=boolean,JSONPath=`.spec.paused`
 // +kubebuilder:printcolumn:name="Enforced",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].status`
 // +kubebuilder:printcolumn:name="Reason",type=string,JSONPath=`.status.conditions[?(@.type=="Enforced")].reason`
+// +kubebuilder:printcolumn:name="Opens",type=string,JSONPath=`.status.nextOpening`
+// +kubebuilder:printcolumn:name="Closes",type=string,JSONPath=`.status.nextClosing`
 // +kubebuilder:printcolumn:name="Controllers",type=integer,JSONPath=`.status.matchedControllers`,priority=1
 // +kubebuilder:printcolumn:name="Operator",type=string,JSONPath=`.spec.target.operator`,priority=1
 // +kubebuilder:printcolumn:name="Objects",type=string,JSONPath=`.spec.target.objects`,priority=1
@@ -133,6 +135,11 @@ type Target struct {
 	// If absent, the policy is for whole controllers.
 	// +optional
 	Objects *ObjectSelector `json:"objects,omitempty"`
+
+	// windows, at most 16, make the policy apply only inside one of them. Each process goes by its
+	// own clock. If absent, it applies at all times.
+	// +optional
+	Windows *Windows `json:"windows,omitempty"`
 }
 
 // ConcurrencyPolicyStatus says whether a policy is in force, and where.
@@ -149,6 +156,14 @@ type ConcurrencyPolicyStatus struct {
 	// +listMapKey=type
 	// +kubebuilder:validation:MaxItems=8
 	Conditions []metav1.Condition `json:"conditions,omitempty"`
+
+	// nextOpening is when target.windows next open. If absent, they will not, or never close.
+	// +optional
+	NextOpening *metav1.Time `json:"nextOpening,omitempty"`
+
+	// nextClosing is when they next close, or the policy expires inside one. If absent, neither is in sight.
+	// +optional
+	NextClosing *metav1.Time `json:"nextClosing,omitempty"`
 
 	// matchedControllers is the number of controllers that the target selects. The replicas of an
 	// operator count once. If absent, there are none.

@@ -93,6 +93,14 @@ type ConcurrencyReportSpec struct {
 	// +kubebuilder:validation:items:MaxLength=16
 	EmptySelections []string `json:"emptySelections,omitempty"`
 
+	// windowsAt is when the process last found which of those policies are inside their windows, by its
+	// own clock. If absent, none has windows.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:Format=date-time
+	// +kubebuilder:validation:Pattern=`^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$`
+	WindowsAt *metav1.Time `json:"windowsAt,omitempty"`
+
 	// skippedPolicies are those that the process could not use. The last good generation of each,
 	// if there was one, stays in force.
 	// +optional

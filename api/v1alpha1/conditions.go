@@ -16,7 +16,7 @@ const (
 
 // ConditionEnforced says whether every live matching process has applied this generation of a
 // policy, and the policy decides something there. It is true with ReasonEnforced, ReasonCapped,
-// ReasonPartlyOverridden or ReasonNoMatchingObject, and false with ReasonPending,
+// ReasonPartlyOverridden, ReasonScheduled or ReasonNoMatchingObject, and false with ReasonPending,
 // ReasonNoMatchingController, ReasonOverridden, ReasonUnsupported or ReasonNotAccepted.
 const ConditionEnforced = "Enforced"
 
@@ -29,6 +29,8 @@ const (
 	ReasonCapped = "Capped"
 	// ReasonPartlyOverridden means that stronger policies decide some settings or some controllers.
 	ReasonPartlyOverridden = "PartlyOverridden"
+	// ReasonScheduled means that the policy is outside its windows, and every matching process is ready for the next.
+	ReasonScheduled = "Scheduled"
 	// ReasonNoMatchingObject means that the policy is in force, and target.objects selects nothing now.
 	ReasonNoMatchingObject = "NoMatchingObject"
 	// ReasonPending means that a matching process has not reported the outcome of this generation yet.

@@ -49,10 +49,10 @@ var _ = DescribeTable("Under CRDs that lack a field of the target, the plugin st
 			{"op": "remove", "path": "`+properties+`/x-kubernetes-validations"},
 			{"op": "remove", "path": "`+properties+`/properties/target/properties/objects/x-kubernetes-validations"},
 			{"op": "remove", "path": "`+properties+`/properties/target/properties/`+field+`"}]`)
-		tryPause := func() int { return <-start(ctx, "pause buckets --dry-run "+flags).exit }
+		tryPause := func() int { return <-start(ctx, "pause buckets --dry-run --wait=false "+flags).exit }
 		DeferCleanup(func(ctx context.Context) {
 			kubectl(ctx, "apply", "--filename", controlplane.CRDs())
-			Eventually(func() int { return <-start(ctx, "pause buckets --dry-run "+flags).exit }).Should(BeZero())
+			Eventually(func() int { return <-start(ctx, "pause buckets --dry-run --wait=false "+flags).exit }).Should(BeZero())
 		})
 		Eventually(tryPause).ShouldNot(BeZero())
 
@@ -65,5 +65,6 @@ var _ = DescribeTable("Under CRDs that lack a field of the target, the plugin st
 	EntryDescription("%[1]s"),
 	Entry(nil, "objects", "--in-namespace shop", "objects: {namespaces: [shop]}"),
 	Entry(nil, "objects/properties/deleting", "--in-namespace shop --deleting", "objects: {namespaces: [shop], deleting: true}"),
+	Entry(nil, "windows", "--schedule @daily --duration 1h", "windows: [{schedule: '@daily', duration: 1h}]"),
 	Entry(nil, "operatorNamespace", "-n default", "operatorNamespace: default"),
 )

@@ -20,7 +20,7 @@ func Evaluate(policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport, 
 	e := newEvaluation(policies, now)
 	byOperator := map[string][]*process{}
 	for _, report := range reports {
-		byOperator[report.Spec.Operator] = append(byOperator[report.Spec.Operator], newProcess(report, policies))
+		byOperator[report.Spec.Operator] = append(byOperator[report.Spec.Operator], newProcess(report, policies, now))
 	}
 	for _, name := range slices.Sorted(maps.Keys(byOperator)) {
 		e.addOperator(name, byOperator[name])
@@ -35,7 +35,7 @@ func Evaluate(policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport, 
 		case e.summaries[p] == nil:
 			verdicts[p] = unmatched(p, e.byKind[p.Spec.Target.Kind])
 		default:
-			verdicts[p] = matched(e.summaries[p])
+			verdicts[p] = matched(p, e.summaries[p], now)
 		}
 	}
 	return verdicts

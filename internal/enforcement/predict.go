@@ -10,6 +10,7 @@ import (
 
 // expectation is what the precedence rules say of one controller, arranged by policy.
 type expectation struct {
+	// matched includes those that are outside their windows, which decide nothing.
 	matched []*policy.Policy
 	// decisions holds those that each policy wins or loses.
 	decisions map[*policy.Policy][]*decision
@@ -32,7 +33,10 @@ type decision struct {
 
 func expect(policies []*policy.Policy, controller *policy.Controller, now time.Time) *expectation {
 	resolution := policy.Resolve(policies, controller, now)
-	e := &expectation{matched: resolution.Matched, decisions: make(map[*policy.Policy][]*decision, len(resolution.Matched))}
+	e := &expectation{
+		matched:   slices.Concat(resolution.Matched, resolution.Scheduled),
+		decisions: make(map[*policy.Policy][]*decision, len(resolution.Matched)),
+	}
 	e.serial = resolution.Serial
 	_, e.concurrency = policy.Concurrency(&resolution.Limits)
 	add := func(d *decision) {
@@ -80,9 +84,11 @@ type Loss struct {
 	Controllers []*policy.Controller
 }
 
-// Predict applies the precedence rules to p, which must be one of the policies.
+// Predict applies the precedence rules to p, which must be one of the policies. For one that is
+// outside its windows, it looks ahead to the next.
 func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.Controller, now time.Time) Prediction {
 	var result Prediction
+	now = p.NextApplies(now)
 	expectations := newExpectations(policies, now)
 	for _, controller := range controllers {
 		if p.Expired(now) || !policy.Matches(&p.Spec.Target, controller) {

@@ -3,6 +3,7 @@ package enforcement
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 
@@ -19,15 +20,18 @@ type process struct {
 	budgets map[string]bool
 	// selections has the policies that are in spec.selections, and so need not be in objectSources.
 	selections map[types.UID]bool
+	// now is the time of the evaluation.
+	now time.Time
 }
 
-func newProcess(report *v1alpha1.ConcurrencyReport, policies []*policy.Policy) *process {
+func newProcess(report *v1alpha1.ConcurrencyReport, policies []*policy.Policy, now time.Time) *process {
 	p := &process{
 		ConcurrencyReport: report,
 		applied:           make(map[types.UID]*v1alpha1.AppliedPolicy, len(report.Spec.Policies)),
 		skipped:           map[string]*v1alpha1.SkippedPolicy{},
 		budgets:           map[string]bool{},
 		selections:        map[types.UID]bool{},
+		now:               now,
 	}
 	for i, applied := range report.Spec.Policies {
 		p.applied[applied.UID] = &report.Spec.Policies[i]
@@ -76,6 +80,13 @@ func (pr *process) check(p *policy.Policy, s *summary) outcome {
 			return Cause{
 				fmt.Sprintf("Operator %s does not know %s, and applies the rest", pr, strings.Join(applied.UnknownSettings, ", ")),
 				"Upgrade its Sluice library, or remove what it does not know",
+			}
+		})
+	case p.Spec.Target.Windows != nil && pr.Spec.WindowsAt != nil && p.Applies(pr.Spec.WindowsAt.Time) != p.Applies(pr.now):
+		return s.explain(pending, func() Cause {
+			return Cause{
+				fmt.Sprintf("A window has opened or closed, and operator %s has not followed yet", pr),
+				"If this lasts, check that the process runs, and that its clock is right",
 			}
 		})
 	}

@@ -56,7 +56,7 @@ func expired(p *policy.Policy) *Verdict {
 	}}
 }
 
-func matched(s *summary) *Verdict {
+func matched(p *policy.Policy, s *summary, now time.Time) *Verdict {
 	v := &Verdict{
 		InForce: s.outcome.inForce(), Reason: s.outcome.reason(), Cause: describe(s), Pending: s.outcome&pending != 0, Matched: s.controllers,
 	}
@@ -64,6 +64,9 @@ func matched(s *summary) *Verdict {
 		v.Controllers = append(v.Controllers, v1alpha1.MatchedController{
 			Operator: c.operator, Name: c.name, Group: c.group, Kind: c.kind, Reason: reasonsByUrgency[c.urgency],
 		})
+	}
+	if v.InForce && p.Spec.Target.Windows != nil {
+		v.noteWindows(p, now)
 	}
 	if v.InForce && s.foundNothing && !s.mayHaveFound {
 		v.SelectsNothing = true

@@ -16,7 +16,7 @@ type BudgetKey struct {
 	Scope  v1alpha1.BudgetScope
 }
 
-// String is different for each key. A budget's target has no objects.
+// String is different for each key. A budget's target has no objects and no windows.
 func (k BudgetKey) String() string {
 	t := &k.Target
 	return fmt.Sprintf("%q", []string{t.Group, t.Kind, t.Version, t.Operator, t.Controller, t.OperatorNamespace, string(k.Scope)})
@@ -66,7 +66,7 @@ func decideBudgets(strongestFirst []*Policy, controller *Controller) []BudgetDec
 		if p.Spec.Budget == nil {
 			continue
 		}
-		key := BudgetKey{p.Spec.Target, ScopeOf(p.Spec.Budget)}
+		key := BudgetKey{WithoutWindows(p.Spec.Target), ScopeOf(p.Spec.Budget)}
 		if !slices.ContainsFunc(decisions, func(d BudgetDecision) bool { return d.Key == key }) {
 			decisions = append(decisions, BudgetDecision{Key: key})
 		}
@@ -81,7 +81,7 @@ func (d *BudgetDecision) decide(strongestFirst []*Policy) {
 	d.Setting = v1alpha1.SettingBudget
 	for _, p := range strongestFirst {
 		sets := p.Spec.Budget != nil && ScopeOf(p.Spec.Budget) == d.Key.Scope
-		if (sets || slices.Contains(p.Spec.Unset, v1alpha1.SettingBudget)) && p.Spec.Target == d.Key.Target {
+		if (sets || slices.Contains(p.Spec.Unset, v1alpha1.SettingBudget)) && WithoutWindows(p.Spec.Target) == d.Key.Target {
 			d.enter(p, sets)
 		}
 	}

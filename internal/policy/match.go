@@ -44,9 +44,10 @@ func MatchesGroup(pattern, group string) bool {
 	return pattern == group
 }
 
-// Covers reports whether wide selects all that narrow can.
+// Covers reports whether wide selects all that narrow can, whenever it can.
 func Covers(wide, narrow v1alpha1.Target) bool {
-	return Matches(&wide, ControllerLike(narrow)) && CoversObjects(wide.Objects, narrow.Objects)
+	return Matches(&wide, ControllerLike(narrow)) && CoversObjects(wide.Objects, narrow.Objects) &&
+		(wide.Windows == nil || SameWindows(wide, narrow))
 }
 
 // ControllerLike reads a target's wildcards and blanks as names, which only targets at least as

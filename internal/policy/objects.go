@@ -56,7 +56,7 @@ func (r *Resolution) decideObjects(wide []*Policy, controller *Controller) {
 			if s.Name == v1alpha1.SettingPaused {
 				decision = decideSetting(s, slices.SortedFunc(slices.Values(slices.Concat(rivals, wide)), Compare))
 			}
-			r.ObjectDecisions = append(r.ObjectDecisions, ObjectDecision{decision, rivals[0].Spec.Target})
+			r.ObjectDecisions = append(r.ObjectDecisions, ObjectDecision{decision, WithoutWindows(rivals[0].Spec.Target)})
 			switch limits := won[decision.Winner]; {
 			case limits == nil:
 			case !decision.Unset:

@@ -23,8 +23,9 @@ type Policy struct {
 	// Unknown holds the paths of settings that this build does not know and ignores.
 	Unknown []string
 
-	// labels is the target's selector, read once. A Policy that New did not make reads it at each use.
-	labels labels.Selector
+	// These are the target's selector and windows, read once. A Policy that New did not make reads them at each use.
+	labels    labels.Selector
+	timetable *timetable
 }
 
 // New returns a policy, without checking it.
@@ -32,6 +33,9 @@ func New(version v1alpha1.PolicyVersion, created time.Time, spec v1alpha1.Concur
 	p := &Policy{PolicyVersion: version, Created: created, Spec: spec}
 	if objects := spec.Target.Objects; objects != nil && objects.Selector != nil {
 		p.labels = readSelector(objects.Selector)
+	}
+	if spec.Target.Windows != nil {
+		p.timetable = newTimetable(*spec.Target.Windows)
 	}
 	return p
 }
@@ -61,16 +65,6 @@ func (p *Policy) Without(unknown []string) *Policy {
 		}
 	}
 	return &rest
-}
-
-// NextExpiry returns the first time after now at which one of the policies expires.
-func NextExpiry(policies []*Policy, now time.Time) (next time.Time, found bool) {
-	for _, p := range policies {
-		if p.Spec.ExpiresAt != nil && !p.Expired(now) && (!found || p.Spec.ExpiresAt.Time.Before(next)) {
-			next, found = p.Spec.ExpiresAt.Time, true
-		}
-	}
-	return next, found
 }
 
 // Controller is what the rules need to know of a governed controller.

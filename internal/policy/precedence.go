@@ -25,6 +25,7 @@ var precedence = []struct {
 	{"selects by label", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Selector != nil })},
 	{"selects by namespace", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Namespaces != nil })},
 	{"selects by deleting", narrower(func(t *v1alpha1.Target) bool { return t.Objects != nil && t.Objects.Deleting != nil })},
+	{"has windows", narrower(func(t *v1alpha1.Target) bool { return t.Windows != nil })},
 	{"is older", func(a, b *Policy) int { return a.Created.Compare(b.Created) }},
 	{"comes first by name", func(a, b *Policy) int { return strings.Compare(a.Name, b.Name) }},
 }

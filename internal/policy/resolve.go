@@ -11,8 +11,10 @@ import (
 // Resolution is what a set of policies means for one controller. It shares memory with the
 // policies and the controller, so it is for reading only.
 type Resolution struct {
-	// Matched are the unexpired policies that select the controller, the strongest first.
+	// Matched are the policies that select the controller and apply now, the strongest first.
 	Matched []*Policy
+	// Scheduled are those that select it, but are outside their windows.
+	Scheduled []*Policy
 	// Limits are the limits in force.
 	Limits v1alpha1.Limits
 	// Capped is true when the ceiling has lowered maxConcurrentReconciles, or the bounds of
@@ -46,8 +48,12 @@ type Decision struct {
 func Resolve(policies []*Policy, controller *Controller, now time.Time) Resolution {
 	var r Resolution
 	for _, p := range policies {
-		if Matches(&p.Spec.Target, controller) && !p.Expired(now) {
+		switch {
+		case !Matches(&p.Spec.Target, controller):
+		case p.Applies(now):
 			r.Matched = append(r.Matched, p)
+		case !p.Expired(now):
+			r.Scheduled = append(r.Scheduled, p)
 		}
 	}
 	slices.SortFunc(r.Matched, Compare)

@@ -144,7 +144,7 @@ func TestAPolicyStopsApplyingWhenItExpires(t *testing.T) {
 		parse("soon", onBuckets+`priority: 1, maxConcurrentReconciles: 9, expiresAt: "2027-01-01T00:00:01Z"`),
 	}
 	g.Expect(spelled(resolve(buckets(), policies...).Limits)).To(ConsistOf("maxConcurrentReconciles: 9"))
-	next, _ := policy.NextExpiry(policies, now)
+	next := policy.NextChange(policies, now)
 	g.Expect(next).To(BeTemporally("==", now.Add(time.Second)))
 }
 

@@ -97,7 +97,7 @@ func sortedSet[T ~string](items []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(items)))
 }
 
-// TargetKey is equal for targets that say the same. A Target will not do, because it points to its objects.
+// TargetKey is equal for targets that say the same, windows aside. A Target will not do, because it points to its objects.
 type TargetKey struct {
 	controllers v1alpha1.Target
 	objects     string
@@ -105,7 +105,7 @@ type TargetKey struct {
 
 // KeyOf returns a target's key.
 func KeyOf(target v1alpha1.Target) TargetKey {
-	key := TargetKey{controllers: target}
+	key := TargetKey{controllers: WithoutWindows(target)}
 	if objects := target.Objects; objects != nil {
 		key.controllers.Objects = nil
 		key.objects = fmt.Sprintf("%q %q %q", sortedSet(objects.Namespaces), sortedSet(objects.Names), LabelTerms(objects.Selector))

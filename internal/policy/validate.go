@@ -81,6 +81,9 @@ func (c *checker) target(path *field.Path, target *v1alpha1.Target) {
 	if target.Objects != nil {
 		c.objects(path.Child("objects"), target.Objects)
 	}
+	if target.Windows != nil {
+		c.windows(path.Child("windows"), *target.Windows)
+	}
 }
 
 func (c *checker) onlyObjectSettings(path *field.Path, spec *v1alpha1.ConcurrencyPolicySpec) {

@@ -65,7 +65,7 @@ func Involved(report *v1alpha1.ConcurrencyReport) bool {
 
 // Plan returns the writes to make now. They may be made in any order, late or never.
 //
-// The policies are those in force. The reports must be all that existed at one moment, in a steady
+// The policies are the valid ones. The reports must be all that existed at one moment, in a steady
 // order, as one watch gives them; that moment may be long past, but not before that of the last call.
 func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v1alpha1.ConcurrencyReport) []Write {
 	al.observe(reports)
@@ -74,7 +74,8 @@ func (al *Allocator) Plan(now time.Time, policies []*policy.Policy, reports []*v
 	for i, report := range reports {
 		entries[i] = al.entriesOf(report)
 	}
-	pools := newPools(slices.Concat(entries...), policies)
+	applying := slices.DeleteFunc(slices.Clone(policies), func(p *policy.Policy) bool { return !p.Applies(now) })
+	pools := newPools(slices.Concat(entries...), applying)
 	for _, ofOneProcess := range entries {
 		linkOverlaps(ofOneProcess)
 	}

@@ -16,13 +16,16 @@ groups:
       summary: "{{ $labels.controller }} in {{ $labels.operator }} has had work waiting on a limit for 30 minutes."
       description: Run kubectl sluice top to see which limit binds. Raise it, or find out why the work is slow.
 
+  # A pause with windows is planned, and ends by itself.
   - alert: SluicePaused
-    expr: max by (cluster, namespace, operator, controller) (last_over_time(sluice_paused[5m])) > 0
+    expr: >-
+      max by (cluster, namespace, operator, controller)
+      (last_over_time(sluice_paused[5m]) unless last_over_time(sluice_pause_scheduled[5m]) == 1) > 0
     for: 1h
     labels: {severity: warning}
     annotations:
       summary: "{{ $labels.controller }} in {{ $labels.operator }} has been paused for an hour."
-      description: Nothing is reconciled and deletions stall. Run kubectl sluice explain on the kind to find the policy.
+      description: Some or all of its objects are not reconciled. Run kubectl sluice explain on the kind to find the policy.
 
   # A restart ends these calls, so this rule has no gap to cover.
   - alert: SluiceAsyncOverdue

@@ -43,6 +43,12 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Enforced")].reason
       name: Reason
       type: string
+    - jsonPath: .status.nextOpening
+      name: Opens
+      type: string
+    - jsonPath: .status.nextClosing
+      name: Closes
+      type: string
     - jsonPath: .status.matchedControllers
       name: Controllers
       priority: 1
@@ -919,6 +925,68 @@ spec:
                     - message: write the version alone, such as v1 or v1beta1, or
                         remove it to match any
                       rule: self.matches('^([a-z][-a-z0-9]*)?$')
+                  windows:
+                    description: |-
+                      windows, at most 16, make the policy apply only inside one of them. Each process goes by its
+                      own clock. If absent, it applies at all times.
+                    items:
+                      description: Window is a period that recurs on a schedule, or
+                        that comes once.
+                      properties:
+                        duration:
+                          description: |-
+                            duration is how long the window stays open, from 1m to 744h, such as 62h. It is elapsed time,
+                            whatever daylight saving time does meanwhile.
+                          maxLength: 32
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a duration from 1m to 744h, such as 30m
+                              or 62h; there is no unit for days
+                            rule: self.matches(r'^(\d{1,7}(\.\d+)?[smh])+$') && duration(self)
+                              >= duration('1m') && duration(self) <= duration('744h')
+                        schedule:
+                          description: schedule says when the window opens, as in
+                            a CronJob, such as "0 18 * * FRI".
+                          maxLength: 256
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write five fields, for the minute, hour, day,
+                              month and weekday, such as '0 18 * * FRI'; a zone goes
+                              in timeZone
+                            rule: self.matches(r'^(@[a-z]+|\s*[^\s=@]+(\s+\S+){4}\s*)$')
+                        start:
+                          description: start is when the window opens for the only
+                            time, such as 2027-12-20T00:00:00Z.
+                          format: date-time
+                          pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                          type: string
+                        timeZone:
+                          description: timeZone is that of the schedule, such as Europe/Berlin.
+                            If absent, it is UTC.
+                          maxLength: 64
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write a zone of the IANA database, such as Europe/Berlin
+                              or UTC
+                            rule: self != 'Local' && self.matches('^[A-Z][-+_A-Za-z0-9]*(/[A-Z][-+_A-Za-z0-9]*)*$')
+                      required:
+                      - duration
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give either schedule, for a window that recurs, or
+                          start, for one that comes once
+                        rule: has(self.schedule) != has(self.start)
+                      - fieldPath: .timeZone
+                        message: timeZone goes with schedule; give start an offset
+                          instead, as in 2027-12-20T00:00:00+01:00
+                        rule: '!has(self.timeZone) || !has(self.start)'
+                    maxItems: 16
+                    type: array
+                    x-kubernetes-list-type: atomic
+                    x-kubernetes-validations:
+                    - message: 'list a window, as in [{schedule: ''0 18 * * FRI'',
+                        duration: 62h}], or remove windows to apply at all times'
+                      rule: size(self) > 0
                 required:
                 - kind
                 type: object
@@ -1166,6 +1234,16 @@ spec:
                 maximum: 2147483647
                 minimum: 0
                 type: integer
+              nextClosing:
+                description: nextClosing is when they next close, or the policy expires
+                  inside one. If absent, neither is in sight.
+                format: date-time
+                type: string
+              nextOpening:
+                description: nextOpening is when target.windows next open. If absent,
+                  they will not, or never close.
+                format: date-time
+                type: string
               observedGeneration:
                 description: observedGeneration is the generation that this status
                   describes.

@@ -38,7 +38,7 @@ func TargetArguments(target v1alpha1.Target) string {
 	if objects.Deleting != nil {
 		words = append(words, fmt.Sprint("--deleting=", *objects.Deleting))
 	}
-	return strings.Join(words, " ")
+	return strings.Join(append(words, windowFlags(target)...), " ")
 }
 
 // targetLabel is different for any two targets.

@@ -36,14 +36,11 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 		if err != nil || pending != "" {
 			return false, err
 		}
+		var asked *enforcement.Verdict
 		if len(p.asked) > 0 {
-			warnIfEmpty(a, verdicts[now.PolicyNamed(p.steps[0].old.Name)], s.Target)
+			asked = verdicts[now.PolicyNamed(p.steps[0].old.Name)]
 		}
-		if processes := now.Processes(s.Target); len(processes) == 0 {
-			a.Out.Warn("no live process matches, so none has confirmed the change")
-		} else {
-			a.Out.Line("Enforced by %s.", output.Count(len(processes), "process", "processes"))
-		}
+		printOutcome(a, s.Target, cluster.ValueOf(asked), len(now.Processes(s.Target)))
 		return true, nil
 	})
 	switch {
@@ -56,10 +53,18 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 		v1alpha1.ReasonPending, pending, cluster.MaxSilence.Minutes())
 }
 
-// warnIfEmpty takes a nil verdict for an override that is gone.
-func warnIfEmpty(a *plugin.App, verdict *enforcement.Verdict, target v1alpha1.Target) {
-	if verdict != nil && verdict.SelectsNothing {
+// printOutcome takes the zero verdict if no setting was asked for.
+func printOutcome(a *plugin.App, target v1alpha1.Target, verdict enforcement.Verdict, processes int) {
+	if verdict.SelectsNothing {
 		a.Out.Warn("%s selects no object now; if it should, check the spelling", cluster.TargetArguments(target))
+	}
+	switch count := output.Count(processes, "process", "processes"); {
+	case processes == 0:
+		a.Out.Warn("no live process matches, so none has confirmed the change")
+	case verdict.Reason == v1alpha1.ReasonScheduled:
+		a.Out.Line("Scheduled in %s.", count)
+	default:
+		a.Out.Line("Enforced by %s.", count)
 	}
 }
 

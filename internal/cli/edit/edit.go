@@ -47,6 +47,7 @@ func addEditFlags(a *plugin.App, command *cobra.Command, options *editOptions) {
 	plugin.AddNamespaceFlag(command, &options.Selector)
 	plugin.AddLabelFlag(command, &options.Selector)
 	plugin.AddDeletingFlag(command, &options.Selector)
+	plugin.AddWindowFlags(command, &options.Selector)
 	flags := command.Flags()
 	options.dryRun = dryRunNone
 	flags.VarPF(plugin.OneOf(&options.dryRun, dryRunServer, dryRunClient, dryRunNone), "dry-run", "",
@@ -190,6 +191,9 @@ func check(s *plugin.Selection, p *plan, options *editOptions) error {
 		return nil
 	}
 	next := p.steps[0].next
+	if next.Spec.Target.Windows != nil && !next.Applies(next.NextApplies(s.Now)) {
+		return errors.New("nothing was changed, because the window would never open; give a later --start, or a longer --for")
+	}
 	prediction := s.Predict(next, p.appliedTo(s.Policies))
 	if !prediction.Matched && options.wait {
 		return fmt.Errorf("%w. To store it for an operator that is not running, add --wait=false", s.NoController())

@@ -6,6 +6,7 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 	"github.com/sluice/sluice/internal/cli/cluster"
 	"github.com/sluice/sluice/internal/cli/plugin"
+	"github.com/sluice/sluice/internal/enforcement"
 )
 
 // manifestList is a List that kubectl apply takes.
@@ -33,7 +34,13 @@ func printPlan(a *plugin.App, s *plugin.Selection, p *plan, dryRun bool) error {
 		a.Out.Line("%s %s", cluster.SourceName(step.old.Name), text)
 	}
 	after := p.appliedTo(s.Policies)
-	a.PrintChanges(s.Changes(after, s.Target))
+	state := *s.State
+	if len(p.asked) > 0 && s.Target.Windows != nil {
+		next := p.steps[0].next
+		a.Out.Line("%s.", enforcement.DescribeWindows(next, s.Now))
+		state.Now = next.NextApplies(s.Now)
+	}
+	a.PrintChanges(state.Changes(after, s.Target))
 	for _, note := range p.notes {
 		a.Out.Line("%s", note)
 	}

@@ -37,7 +37,7 @@ func overrideName(target v1alpha1.Target, slot cluster.Slot, attempt int) string
 	kind := strings.ToLower(strings.ReplaceAll(target.Kind, policy.Wildcard, "all"))
 	fields := []string{target.Group, target.Kind, target.Version, target.Operator, target.Controller}
 	// Only then, so that every version of the plugin gives any other target the same name.
-	if target.OperatorNamespace != "" || target.Objects != nil {
+	if target.OperatorNamespace != "" || target.Objects != nil || target.Windows != nil {
 		fields = append(fields, cluster.TargetArguments(target))
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d", fields, attempt))

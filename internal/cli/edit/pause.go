@@ -21,7 +21,8 @@ func PauseCommand(a *plugin.App) *cobra.Command {
 		Short: "Stop all starts, while events keep queueing",
 		Long: "Stop all starts with a policy of the plugin's own. Running work finishes and events keep queueing.\n" +
 			"Finalizers do not run either, so deletions stall, unless you add --deleting=false.\n\n" + plugin.KindHelp + "\n" + plugin.ObjectsHelp,
-		Example: "  kubectl sluice pause buckets --for 15m\n  kubectl sluice pause buckets --in-namespace shop",
+		Example: "  kubectl sluice pause buckets --for 15m\n  kubectl sluice pause buckets --in-namespace shop\n" +
+			"  kubectl sluice pause buckets --schedule '0 18 * * FRI' --duration 62h --time-zone Europe/Berlin",
 	})
 }
 
@@ -50,7 +51,8 @@ func pauseOrResume(a *plugin.App, planFor func(*editOptions, *plugin.Selection) 
 func (o *editOptions) planPaused(s *plugin.Selection, paused bool) *plan {
 	existing := overrideIn(s, cluster.PauseSlot)
 	spec := existing.Current(s.Now)
-	spec.Paused, spec.ExpiresAt = &paused, nil
+	spec.Paused = &paused
+	spec.ExpiresAt = nil
 	o.stamp(&spec, s.Now)
 	p := &plan{asked: []v1alpha1.Setting{v1alpha1.SettingPaused}}
 	p.write(existing, spec)
@@ -108,21 +110,26 @@ func (o *editOptions) planOverridingPauses(s *plugin.Selection) *plan {
 	if len(pausers) == 0 {
 		p := &plan{}
 		p.warn("%s is not paused", cluster.TargetArguments(s.Target))
+		noteScheduledPauses(s, p)
 		return p
 	}
 	p := o.planPaused(s, false)
-	p.warn("this overrides the pause by %s, and later ones, until you run kubectl sluice unset %s paused",
-		output.SomeOf(pausers), cluster.SourceName(p.steps[0].old.Name))
+	if !o.keepToPresentWindow(s, p, pausers) {
+		p.warn("this overrides the pause by %s, and later ones, until you run kubectl sluice unset %s paused",
+			output.SomeOf(pausers), cluster.SourceName(p.steps[0].old.Name))
+	}
 	if left := pausingPolicies(s.State, s.Target, p.appliedTo(s.Policies)); len(left) > 0 {
 		p.warn("what %s selects stays paused; to beat that too, add a higher --priority", output.SomeOf(left))
 	}
 	return p
 }
 
-// pauseOverrides returns the overrides within the target that set paused to the value.
+// pauseOverrides returns the overrides within the target that set paused to the value. They must have its
+// windows too, so that a command for now never removes a schedule.
 func pauseOverrides(s *cluster.State, target v1alpha1.Target, paused bool) []cluster.Override {
 	return slices.DeleteFunc(s.Overrides(), func(o cluster.Override) bool {
-		return o.Slot != cluster.PauseSlot || cluster.ValueOf(o.Spec.Paused) != paused || !policy.Covers(target, o.Spec.Target)
+		return o.Slot != cluster.PauseSlot || cluster.ValueOf(o.Spec.Paused) != paused ||
+			!policy.Covers(target, o.Spec.Target) || !policy.SameWindows(target, o.Spec.Target)
 	})
 }
 

@@ -123,7 +123,7 @@ func (o *setOptions) planBudget(s *plugin.Selection) (*plan, error) {
 		exceptions *v1alpha1.BudgetExceptions
 	)
 	for _, d := range budgets(s, s.Policies) {
-		if d.Key == (policy.BudgetKey{Target: s.Target, Scope: o.scope}) {
+		if d.Key == (policy.BudgetKey{Target: policy.WithoutWindows(s.Target), Scope: o.scope}) {
 			replaced.Limits = policy.BudgetLimits(d.Budget)
 			exceptions = d.Budget.Exceptions
 		}

@@ -186,6 +186,9 @@ func takenBy(s *cluster.State, g *cluster.Controller, object *policy.Object, e *
 			e.note("%s does nothing, because %s is unsupported: %s.", cluster.SourceName(p.Name), refusal.Setting, strings.TrimSuffix(refusal.Message, "."))
 		default:
 			taken = append(taken, enforcement.WithoutRefused(g.Report.Unsupported, p))
+			if p.Spec.Target.Windows != nil {
+				e.note("%s: %s.", cluster.SourceName(p.Name), enforcement.DescribeWindows(p, s.Now))
+			}
 			for _, refusal := range enforcement.Refusals(g.Report.Unsupported, p) {
 				e.note("%s sets %s, which is unsupported: %s.", cluster.SourceName(p.Name), refusal.Setting, refusal.Message)
 			}

@@ -23,6 +23,7 @@ import (
 	"github.com/sluice/sluice/internal/cli/cluster"
 	"github.com/sluice/sluice/internal/cli/output"
 	"github.com/sluice/sluice/internal/cli/plugin"
+	"github.com/sluice/sluice/internal/enforcement"
 	"github.com/sluice/sluice/internal/policy"
 )
 
@@ -65,6 +66,9 @@ func preview(ctx context.Context, a *plugin.App, s *plugin.Selection, files *res
 	for _, previewed := range result.Policies {
 		a.Out.Line("%s %s (dry run)", cluster.SourceName(previewed.Name), previewed.Action)
 		p := after[slices.IndexFunc(after, func(p *policy.Policy) bool { return p.Name == previewed.Name })]
+		if p.Spec.Target.Windows != nil {
+			a.Out.Line("%s.", enforcement.DescribeWindows(p, s.Now))
+		}
 		switch prediction := s.Predict(p, after); {
 		case p.Expired(s.Now):
 			a.Out.Warn("%s has expired; move or remove its expiresAt", cluster.SourceName(p.Name))

@@ -31,6 +31,7 @@ type Selector struct {
 	// takesObjects is true for a command that can work on some of a kind's objects.
 	takesObjects bool
 	objects      v1alpha1.ObjectSelector
+	window       v1alpha1.Window
 }
 
 // NamesControllers reports whether the flags alone say which controllers are meant.
@@ -104,6 +105,9 @@ func (a *App) SelectTarget(ctx context.Context, args []string, sel Selector) (*S
 		}
 		target.Controller = sel.controller
 	}
+	if err := sel.addWindow(&target); err != nil {
+		return nil, err
+	}
 	return &Selection{s, c, target}, nil
 }
 
@@ -168,7 +172,7 @@ func (a *App) findKind(s *cluster.State, text string) (v1alpha1.Target, error) {
 
 // Is reports whether the selection has exactly this target.
 func (s *Selection) Is(target v1alpha1.Target) bool {
-	return policy.KeyOf(target) == policy.KeyOf(s.Target)
+	return policy.KeyOf(target) == policy.KeyOf(s.Target) && policy.SameWindows(target, s.Target)
 }
 
 // servedKinds returns the kinds that kubectl could take the text for, its first choice first.

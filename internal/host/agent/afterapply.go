@@ -1,9 +1,6 @@
 package agent
 
-import (
-	"sync"
-	"time"
-)
+import "sync"
 
 // callbacks are functions that wait for the agent to apply the policies.
 type callbacks struct {
@@ -30,16 +27,15 @@ func (a *Agent) AfterApply(done func()) {
 }
 
 // apply is enforce, followed by the callbacks that were waiting when it began.
-func (a *Agent) apply(policies policySet, waiting bool) <-chan time.Time {
+func (a *Agent) apply(policies policySet, waiting bool) {
 	var due []func()
 	if !waiting {
 		due = a.afterApply.take()
 	}
-	next := a.enforce(policies, waiting)
+	a.enforce(policies, waiting)
 	for _, done := range due {
 		done()
 	}
-	return next
 }
 
 // HasPolicies reports whether the cluster had any usable policy when limits were last applied.

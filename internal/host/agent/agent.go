@@ -21,6 +21,7 @@ import (
 	"github.com/sluice/sluice/internal/host/apilimit"
 	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
+	"github.com/sluice/sluice/internal/wallclock"
 )
 
 // cancelGrace is how long cancelled calls get to return before the report is removed.
@@ -53,6 +54,8 @@ type Agent struct {
 
 	// changed is notified when a policy or a controller changes, so that limits are computed again.
 	changed signal
+	// alarm rings when the clock changes which policies apply.
+	alarm *wallclock.Alarm
 	// fatal carries the first misuse of the library, which stops the manager.
 	fatal chan error
 	// leaseEnded is closed when the manager stops the runnables that need its lease.
@@ -71,6 +74,8 @@ type Agent struct {
 	ungoverned map[string]*ungovernedController
 	// applied are the policies behind the members' limits.
 	applied policySet
+	// windowsAt is a time at which exactly those policies were inside their windows that the limits go by.
+	windowsAt time.Time
 }
 
 // New returns an agent that does nothing until Start.
@@ -94,6 +99,7 @@ func New(host Host, options Options) (*Agent, error) {
 		scheduler:   limiter.NewScheduler(),
 		elected:     host.Elected,
 		changed:     newSignal(),
+		alarm:       wallclock.NewAlarm(time.Now),
 		fatal:       make(chan error, 1),
 		leaseEnded:  make(chan struct{}),
 		ungoverned:  map[string]*ungovernedController{},
@@ -148,7 +154,8 @@ func (a *Agent) Start(ctx context.Context) error {
 
 // applyUntilDone applies limits whenever they may have changed.
 func (a *Agent) applyUntilDone(ctx context.Context) error {
-	var waitOver, nextExpiry <-chan time.Time
+	defer a.alarm.Stop()
+	var waitOver <-chan time.Time
 	if a.options.PolicyWait > 0 {
 		waitOver = time.After(a.options.PolicyWait)
 	}
@@ -160,12 +167,12 @@ func (a *Agent) applyUntilDone(ctx context.Context) error {
 		if policies.listed || (policies.refused && a.options.PolicyWait > 0) {
 			waiting = false
 		}
-		nextExpiry = a.apply(policies, waiting)
+		a.apply(policies, waiting)
 		a.reporter.changed.notify()
 
 		select {
 		case <-a.changed:
-		case <-nextExpiry:
+		case <-a.alarm.Rings():
 		case <-waitOver:
 			if waiting {
 				a.log.Info("Starting on the limits in the code, because policies have not arrived", "waited", a.options.PolicyWait)

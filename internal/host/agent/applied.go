@@ -38,6 +38,12 @@ func groupsOf(members []member) map[*group]bool {
 	return groups
 }
 
+func hasWindows(members []member) bool {
+	return slices.ContainsFunc(members, func(m member) bool {
+		return slices.ContainsFunc(m.plan.groups, func(g *group) bool { return g.hasWindows })
+	})
+}
+
 // addApplied lists the policies that match one of the controllers.
 func addApplied(spec *v1alpha1.ConcurrencyReportSpec, members []member, inFull bool, found findings) {
 	var empty []*policy.Policy

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -18,8 +19,8 @@ import (
 //
 // Only the goroutine that applies policies uses it. The zero value is empty.
 type catalog struct {
-	// now is the time of the last update.
-	now time.Time
+	// now is the time of the last update, and changedAt of the last that changed a group.
+	now, changedAt time.Time
 	// version rises with each group that comes, goes or changes.
 	version uint64
 	groups  map[groupKey]*group
@@ -41,6 +42,10 @@ type groupKey struct {
 type group struct {
 	// policies are sorted by name.
 	policies []*policy.Policy
+	// applying are those of them that are inside their windows, or have none.
+	applying []*policy.Policy
+	// hasWindows is true if one of them has windows.
+	hasWindows bool
 	// version is the catalog's when the group was made, and so is its own.
 	version uint64
 
@@ -56,22 +61,24 @@ type group struct {
 	pauses func() []int
 }
 
-func newGroup(policies []*policy.Policy, version uint64) *group {
-	g := &group{policies: policies, version: version}
+func newGroup(policies, applying []*policy.Policy, version uint64) *group {
+	g := &group{policies: policies, applying: applying, version: version}
+	g.hasWindows = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Windows != nil })
 	if g.hasObjects() {
 		g.index = policy.NewObjectIndex(policies)
 		g.byLabels = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Objects.Selector != nil })
 		g.byDeleting = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.Target.Objects.Deleting != nil })
 		g.pauses = sync.OnceValue(g.findPauses)
 		g.capsCalls = slices.ContainsFunc(policies, func(p *policy.Policy) bool { return p.Spec.MaxInFlightAsync != nil })
-		g.overridden = sync.OnceValue(func() map[*policy.Policy][]v1alpha1.Setting { return policy.OverriddenForObjects(policies) })
+		g.overridden = sync.OnceValue(func() map[*policy.Policy][]v1alpha1.Setting { return policy.OverriddenForObjects(applying) })
 	}
 	return g
 }
 
 func (g *group) findPauses() (positions []int) {
+	applying := sets.New(g.applying...)
 	for i, p := range g.policies {
-		if ptr.Deref(p.Spec.Paused, false) && !slices.Contains(g.overridden()[p], v1alpha1.SettingPaused) {
+		if applying.Has(p) && ptr.Deref(p.Spec.Paused, false) && !slices.Contains(g.overridden()[p], v1alpha1.SettingPaused) {
 			positions = append(positions, i)
 		}
 	}
@@ -83,16 +90,17 @@ func (g *group) target() *v1alpha1.Target { return &g.policies[0].Spec.Target }
 
 func (g *group) hasObjects() bool { return g.target().Objects != nil }
 
-// update replaces the groups whose policies have changed.
+// update replaces the groups whose policies have changed, or have opened or closed a window.
 func (c *catalog) update(policies []*policy.Policy, now time.Time) {
 	c.now = now
 	before := c.version
 	groups := map[groupKey]*group{}
 	for key, members := range groupPolicies(policies, now) {
 		g := c.groups[key]
-		if g == nil || !slices.Equal(g.policies, members) {
+		applying := slices.DeleteFunc(slices.Clone(members), func(p *policy.Policy) bool { return !p.Applies(now) })
+		if g == nil || !slices.Equal(g.policies, members) || !slices.Equal(g.applying, applying) {
 			c.version++
-			g = newGroup(members, c.version)
+			g = newGroup(members, applying, c.version)
 		}
 		groups[key] = g
 	}
@@ -100,6 +108,7 @@ func (c *catalog) update(policies []*policy.Policy, now time.Time) {
 		return
 	}
 	c.version++
+	c.changedAt = now
 	c.groups = groups
 	c.selectors = map[selectorKey]*Selector{}
 	c.byKind = map[string][]*group{}
@@ -111,7 +120,7 @@ func (c *catalog) update(policies []*policy.Policy, now time.Time) {
 	}
 }
 
-// groupPolicies is where the agent decides which policies count at a time.
+// groupPolicies keeps those that are outside their windows, so that the report acknowledges them.
 func groupPolicies(policies []*policy.Policy, now time.Time) map[groupKey][]*policy.Policy {
 	grouped := map[groupKey][]*policy.Policy{}
 	for _, p := range policies {
@@ -155,7 +164,7 @@ func (c *catalog) planFor(m *member) *plan {
 	var whole []*policy.Policy
 	for _, g := range groups {
 		if !g.hasObjects() {
-			whole = append(whole, g.policies...)
+			whole = append(whole, g.applying...)
 		}
 	}
 	next, ignored := planWithUsableTenancy(m, whole)

@@ -10,15 +10,11 @@ import (
 	"github.com/sluice/sluice/internal/policy"
 )
 
-// maxExpirySleep bounds how late an expiry is noticed if the wall clock is set forward.
-const maxExpirySleep = time.Minute
-
 // enforce applies the policies to every controller, and only then makes them visible to reports.
-// While waiting for the first list, queues get no limits and so start nothing. The result, if not
-// nil, fires when a policy expires.
-func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
+// While waiting for the first list, queues get no limits and so start nothing. It sets the alarm for
+// the next expiry, opening or closing.
+func (a *Agent) enforce(policies policySet, waiting bool) {
 	now := time.Now()
-	expiry, expires := policy.NextExpiry(policies.valid, now)
 	a.catalog.update(policies.valid, now)
 
 	members := a.currentMembers()
@@ -52,10 +48,11 @@ func (a *Agent) enforce(policies policySet, waiting bool) <-chan time.Time {
 	a.logSelections(plans)
 	a.publish(policies, plans)
 
-	if !expires {
-		return nil
+	if slices.ContainsFunc(policies.valid, (*policy.Policy).Timed) {
+		a.alarm.Set(now, policy.NextChange(policies.valid, now))
+	} else {
+		a.alarm.Stop()
 	}
-	return time.After(min(time.Until(expiry), maxExpirySleep))
 }
 
 // publish makes the plans that are in force visible to reports.
@@ -63,6 +60,7 @@ func (a *Agent) publish(policies policySet, plans map[Controller]*plan) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.applied = policies
+	a.windowsAt = a.catalog.changedAt
 	for _, m := range a.members {
 		if next := plans[m.controller]; next != nil {
 			m.plan = next

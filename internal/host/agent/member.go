@@ -145,7 +145,7 @@ func (a *Agent) sample(m *member) metrics.Sample {
 		Waiting:  current.waiting(&load),
 		API:      m.controller.APIMeter().Total(),
 	}
-	sample.Paused = current.plan.limits.Paused || len(current.objectPauses(&load, a.census.latest())) > 0
+	sample.Paused, sample.PauseScheduled = current.pauseState(&load, a.census.latest())
 	if load.AutoLimit > 0 {
 		// The series give the limit in force, so that dashboards and alerts need not know where it came from.
 		sample.Limits.MaxReconciles = load.AutoLimit

@@ -21,7 +21,9 @@ func reportedReason(reason waits.Reason) v1alpha1.WaitReason {
 // Snapshot returns the limits in force and the load. It shares no memory with the agent.
 func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 	a.mu.Lock()
-	members, applied := a.copyMembersLocked(), a.applied
+	members := a.copyMembersLocked()
+	applied := a.applied
+	windowsAt := metav1.NewTime(a.windowsAt)
 	a.mu.Unlock()
 
 	spec := v1alpha1.ConcurrencyReportSpec{
@@ -40,6 +42,9 @@ func (a *Agent) Snapshot() v1alpha1.ConcurrencyReportSpec {
 	default:
 	}
 	a.tenures.addTo(&spec)
+	if hasWindows(members) {
+		spec.WindowsAt = &windowsAt
+	}
 	inFull := a.listsInFull(members)
 	addApplied(&spec, members, inFull, a.census.current(members))
 

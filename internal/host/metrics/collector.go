@@ -19,6 +19,7 @@ func controllerDesc(name, help string, labels ...string) *prometheus.Desc {
 var (
 	limitDesc       = controllerDesc("sluice_limit", "Each limit in force. One that is not set has no series.", "limit")
 	pausedDesc      = controllerDesc("sluice_paused", "1 while the controller, or some of its objects, are paused.")
+	scheduledDesc   = controllerDesc("sluice_pause_scheduled", "1 while it is paused only by policies with windows.")
 	runningDesc     = controllerDesc("sluice_running", "Reconciles and async calls that run.", "work")
 	overdueDesc     = controllerDesc("sluice_async_overdue", "Async calls that run past their timeout.")
 	hungDesc        = controllerDesc("sluice_hung_reconciles", "Reconciles that have run for 30 s, and for five times the recent mean.")
@@ -47,7 +48,7 @@ var (
 // describeOwn and collectOwn give the sluice_* series.
 func describeOwn(to chan<- *prometheus.Desc) {
 	for _, desc := range []*prometheus.Desc{
-		limitDesc, pausedDesc, runningDesc, overdueDesc, waitingDesc, budgetDesc, readableDesc, skippedDesc,
+		limitDesc, pausedDesc, scheduledDesc, runningDesc, overdueDesc, waitingDesc, budgetDesc, readableDesc, skippedDesc,
 		hungDesc, longestWaitDesc, requestsDesc, requestWaitDesc,
 	} {
 		to <- desc
@@ -81,6 +82,7 @@ func collectOwn(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
 
 func (c *Controller) collectLimits(values gauges, sample *Sample) {
 	values.keepGreatest(pausedDesc, number(sample.Paused), c.operator, c.name)
+	values.keepGreatest(scheduledDesc, number(sample.PauseScheduled), c.operator, c.name)
 	for _, gauge := range policy.Gauges(&sample.Settings) {
 		if gauge.Summed {
 			values.add(limitDesc, gauge.Value, c.operator, c.name, gauge.Name)

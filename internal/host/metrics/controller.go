@@ -24,9 +24,11 @@ type Sample struct {
 	Limits   limiter.Limits
 	Load     limiter.Load
 	// Paused is true if the controller is, or some of its objects are.
-	Paused  bool
-	Waiting []v1alpha1.WaitingKeys
-	API     apimeter.Totals
+	Paused bool
+	// PauseScheduled is true if only policies with windows pause it.
+	PauseScheduled bool
+	Waiting        []v1alpha1.WaitingKeys
+	API            apimeter.Totals
 }
 
 // Controller publishes the series of one governed controller.

@@ -28,11 +28,11 @@ type StoredPolicy struct {
 	Recency int
 }
 
-// InForce returns the policies that are valid and have not expired.
-func InForce(stored []*StoredPolicy, now time.Time) []*policy.Policy {
+// Valid returns the policies that can be used, whether or not they apply now.
+func Valid(stored []*StoredPolicy) []*policy.Policy {
 	policies := make([]*policy.Policy, 0, len(stored))
 	for _, s := range stored {
-		if s.Policy != nil && !s.Policy.Expired(now) {
+		if s.Policy != nil {
 			policies = append(policies, s.Policy)
 		}
 	}

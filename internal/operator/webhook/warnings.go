@@ -41,10 +41,13 @@ func specWarnings(p *policy.Policy, now time.Time) []string {
 		return append(warnings, fmt.Sprintf("spec.expiresAt: %s has passed, so the policy does nothing; move it or remove it",
 			p.Spec.ExpiresAt.UTC().Format(time.RFC3339)))
 	}
+	if !p.Applies(p.NextApplies(now)) {
+		return append(warnings, "spec.target.windows: none of them will open, so the policy does nothing; check their dates and spec.expiresAt")
+	}
 	if paused := p.Spec.Paused; paused != nil && *paused && target.Objects == nil &&
 		(target.Kind == policy.Wildcard || strings.HasPrefix(target.Group, policy.Wildcard)) {
 		warning := "spec.paused: this stops every controller that the wildcard matches, finalizers included, so deletions will wait"
-		if p.Spec.ExpiresAt == nil {
+		if !p.Timed() {
 			warning += "; set spec.expiresAt to end the pause by itself"
 		}
 		warnings = append(warnings, warning)

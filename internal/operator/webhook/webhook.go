@@ -1,5 +1,5 @@
 // Package webhook checks a policy against the cluster: its kinds, its other policies and its
-// running controllers. Every rule about one object alone is in the schema instead.
+// running controllers. Rules about one object alone are in the schema, as far as it can state them.
 package webhook
 
 import (
@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"net/http"
 	"reflect"
+	"strings"
 	"time"
 
 	admissionv1 "k8s.io/api/admission/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
@@ -68,6 +70,9 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 		return admission.Allowed("")
 	}
 	p, err := policy.Decode(object)
+	if wrong := windowErrors(err); len(wrong) > 0 {
+		return deny(object, wrong...)
+	}
 	if err != nil {
 		// The schema has let it in, so this operator may just be older than the CRD.
 		return admission.Allowed("").WithWarnings(fmt.Sprintf("the Sluice operator cannot check this policy: %v", err))
@@ -91,7 +96,7 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 	warnings = append(warnings, v.selectionWarnings(ctx, &p.Spec.Target)...)
 	now := time.Now()
 	warnings = append(warnings, specWarnings(p, now)...)
-	warnings = append(warnings, effectWarnings(p, inventory.InForce(v.inventory.Policies(), now), controllers, now)...)
+	warnings = append(warnings, effectWarnings(p, inventory.Valid(v.inventory.Policies()), controllers, now)...)
 	return admission.Allowed("").WithWarnings(warnings...)
 }
 
@@ -110,6 +115,21 @@ func (v *validator) checkKind(ctx context.Context, target *v1alpha1.Target) (typ
 	return typo, warnings
 }
 
+// windowErrors picks out what is wrong with the windows. The schema can read neither a schedule nor a zone.
+func windowErrors(err error) (wrong field.ErrorList) {
+	var all utilerrors.Aggregate
+	if !errors.As(err, &all) {
+		return nil
+	}
+	for _, err := range all.Errors() {
+		var cause *field.Error
+		if errors.As(err, &cause) && strings.HasPrefix(cause.Field, "spec.target.windows") {
+			wrong = append(wrong, cause)
+		}
+	}
+	return wrong
+}
+
 func sameKind(old *unstructured.Unstructured, target *v1alpha1.Target) bool {
 	group, _, _ := unstructured.NestedString(old.Object, "spec", "target", "group")
 	kind, _, _ := unstructured.NestedString(old.Object, "spec", "target", "kind")
@@ -117,8 +137,8 @@ func sameKind(old *unstructured.Unstructured, target *v1alpha1.Target) bool {
 }
 
 // deny answers with status 422, which kubectl shows as a mistake rather than as a lack of rights.
-func deny(object *unstructured.Unstructured, cause *field.Error) admission.Response {
+func deny(object *unstructured.Unstructured, causes ...*field.Error) admission.Response {
 	kind := schema.GroupKind{Group: v1alpha1.GroupVersion.Group, Kind: object.GetKind()}
-	status := apierrors.NewInvalid(kind, object.GetName(), field.ErrorList{cause}).Status()
+	status := apierrors.NewInvalid(kind, object.GetName(), causes).Status()
 	return admission.Response{AdmissionResponse: admissionv1.AdmissionResponse{Result: &status}}
 }

@@ -43,7 +43,7 @@ func Apply(process *v1alpha1.ConcurrencyReport, policies []*policy.Policy, now t
 		controller := policy.ControllerOf(process, report)
 		resolution := policy.Resolve(policies, &controller, now)
 		report.Limits.Limits, report.Sources, report.ObjectSources = resolution.Limits, resolution.Sources(), resolution.ObjectSources()
-		for _, p := range resolution.Matched {
+		for _, p := range slices.Concat(resolution.Matched, resolution.Scheduled) {
 			applied[p] = true
 		}
 		for _, decision := range resolution.Budgets {

@@ -107,6 +107,8 @@ var _ = DescribeTable("The health of a policy", func(status v1alpha1.Concurrency
 	Entry("with no status", v1alpha1.ConcurrencyPolicyStatus{}, "Progressing", "Unknown"),
 	Entry("enforced at an earlier generation", status(1, metav1.ConditionTrue, v1alpha1.ReasonEnforced), "Progressing", "InProgress"),
 	Entry("enforced", status(2, metav1.ConditionTrue, v1alpha1.ReasonEnforced), "Healthy", "Current"),
+	Entry("outside its windows", status(2, metav1.ConditionTrue, v1alpha1.ReasonScheduled), "Healthy", "Current"),
+	Entry("that selects no object", status(2, metav1.ConditionTrue, v1alpha1.ReasonNoMatchingObject), "Healthy", "Current"),
 	Entry("capped", status(2, metav1.ConditionTrue, v1alpha1.ReasonCapped), "Healthy", "Current"),
 	Entry("partly overridden", status(2, metav1.ConditionTrue, v1alpha1.ReasonPartlyOverridden), "Healthy", "Current"),
 	Entry("overridden", status(2, metav1.ConditionFalse, v1alpha1.ReasonOverridden), "Healthy", "Current"),

@@ -1379,6 +1379,13 @@ spec:
                 maxItems: 100
                 type: array
                 x-kubernetes-list-type: atomic
+              windowsAt:
+                description: |-
+                  windowsAt is when the process last found which of those policies are inside their windows, by its
+                  own clock. If absent, none has windows.
+                format: date-time
+                pattern: ^[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}([.][0-9]+)?(Z|[+-]([01][0-9]|2[0-3]):[0-5][0-9])$
+                type: string
             required:
             - operator
             - policyWatch

@@ -33,7 +33,7 @@ tests:
     - exp_labels: {operator: o, controller: c, severity: warning}
       exp_annotations:
         summary: c in o has been paused for an hour.
-        description: Nothing is reconciled and deletions stall. Run kubectl sluice explain on the kind to find the policy.
+        description: Some or all of its objects are not reconciled. Run kubectl sluice explain on the kind to find the policy.
   - {eval_time: 68m, alertname: SluicePaused}
 
 - name: an overdue call, but not one that returns a little late
@@ -122,3 +122,20 @@ tests:
       exp_annotations:
         summary: c in o has had work waiting on a limit for 30 minutes.
         description: Run kubectl sluice top to see which limit binds. Raise it, or find out why the work is slow.
+
+- name: a planned freeze, and a pause that outlasts one
+  interval: 1m
+  input_series:
+  - {series: 'sluice_paused{operator="o", controller="planned"}', values: 1x200}
+  - {series: 'sluice_pause_scheduled{operator="o", controller="planned"}', values: 1x200}
+  - {series: 'sluice_paused{operator="o", controller="c"}', values: 1x200}
+  - {series: 'sluice_pause_scheduled{operator="o", controller="c"}', values: 1x99 0x100}
+  alert_rule_test:
+  - {eval_time: 159m, alertname: SluicePaused}
+  - eval_time: 161m
+    alertname: SluicePaused
+    exp_alerts:
+    - exp_labels: {operator: o, controller: c, severity: warning}
+      exp_annotations:
+        summary: c in o has been paused for an hour.
+        description: Some or all of its objects are not reconciled. Run kubectl sluice explain on the kind to find the policy.
