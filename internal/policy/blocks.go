@@ -120,8 +120,8 @@ var autoConcurrency = valueType[*v1alpha1.AutoConcurrency]{
 		return fmt.Sprintf("%d to %d", valueOr(auto.Min, 1), auto.Max)
 	},
 	check: func(c *checker, path *field.Path, auto *v1alpha1.AutoConcurrency) {
-		c.number(path.Child("max"), &auto.Max, 1, maxLimit)
-		c.number(path.Child("min"), auto.Min, 1, maxLimit)
+		c.number(path.Child("max"), &auto.Max, 1, MaxLimit)
+		c.number(path.Child("min"), auto.Min, 1, MaxLimit)
 		if auto.Min != nil {
 			c.require(*auto.Min <= auto.Max, path.Child("min"), fmt.Sprint(*auto.Min), "min is over max; lower min or raise max")
 		}
@@ -141,7 +141,7 @@ var adaptive = valueType[*v1alpha1.Adaptive]{
 		return "on" + ifSet(", at least %d", adaptive.MinConcurrency)
 	},
 	check: func(c *checker, path *field.Path, adaptive *v1alpha1.Adaptive) {
-		c.number(path.Child("minConcurrency"), adaptive.MinConcurrency, 1, maxLimit)
+		c.number(path.Child("minConcurrency"), adaptive.MinConcurrency, 1, MaxLimit)
 	},
 }
 

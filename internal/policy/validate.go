@@ -15,7 +15,8 @@ import (
 // These repeat the schema's rules, for values that come from code or were stored under another schema.
 
 const (
-	maxLimit = 10000
+	// MaxLimit is the most reconciles or calls that a policy can allow.
+	MaxLimit = 10000
 	maxCount = 1000000
 )
 

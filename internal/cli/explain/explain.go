@@ -160,7 +160,7 @@ func explanationOf(s *cluster.State, g *cluster.Controller, object *policy.Objec
 	switch {
 	case r.Serial:
 		e.note("The code has one worker, so only a policy that names this controller or its kind raises it.")
-	case g.Ceiling > 0:
+	case g.Ceiling > 0 && g.Ceiling < policy.MaxLimit:
 		e.note("The code allows at most %d concurrent reconciles.", g.Ceiling)
 	}
 	return e

@@ -108,7 +108,8 @@ func New(host Host, options Options) (*Agent, error) {
 	a.policies = newPolicyWatch(clients, a.log, a.changed)
 	a.reporter = newReporter(clients.reports, a.log, options, a.Snapshot)
 	a.tenures = newTenures(options.Operator, a.reporter.instance, host.Lease)
-	a.cluster, a.lateRemoval = newClusterShares(a.scheduler, a.reporter, a.log), make(chan func(), 1)
+	a.cluster = newClusterShares(a.scheduler, a.reporter, a.log)
+	a.lateRemoval = make(chan func(), 1)
 	return a, nil
 }
 

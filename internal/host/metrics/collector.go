@@ -58,7 +58,8 @@ func describeOwn(to chan<- *prometheus.Desc) {
 }
 
 func collectOwn(to chan<- prometheus.Metric, samples map[*Controller]*Sample) {
-	values, totals := gauges{}, gauges{}
+	values := gauges{}
+	totals := gauges{}
 	for c, sample := range samples {
 		c.collectLimits(values, sample)
 		c.collectLoad(values, sample)

@@ -58,7 +58,8 @@ func (c *Controller) Close() {
 	live.Lock()
 	defer live.Unlock()
 	others := slices.DeleteFunc(live.controllers[c.name], func(other *Controller) bool { return other == c })
-	if live.controllers[c.name] = others; len(others) == 0 {
+	live.controllers[c.name] = others
+	if len(others) == 0 {
 		delete(live.controllers, c.name)
 		installedStock().forget(c.name)
 	}
@@ -94,6 +95,7 @@ func (c *Controller) WaitsOnly() prometheus.Observer {
 	return waitSeconds.WithLabelValues(c.operator, c.name, workReconcile)
 }
 
+// observer counts the steps of one queue's keys in its controller's series.
 type observer struct {
 	controller                    *Controller
 	adds, retries                 prometheus.Counter
