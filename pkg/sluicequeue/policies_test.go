@@ -178,6 +178,21 @@ func TestNamespacesTakeTurnsUnderTenancy(t *testing.T) {
 	})
 }
 
+func TestNoKeySlipsThroughWhileATenantBudgetBecomesOneForTheProcess(t *testing.T) {
+	withRig(t, func(r *rig) {
+		waits, runs := newFoos(r), newController[string](r, "others", sluicequeue.WithKind(fooKind))
+		waits.run(r, 2)
+		runs.run(r, 2)
+		r.apply(ofFoo + "budget: {scope: Tenant, maxConcurrentReconciles: 1}")
+		runs.add("shop/0")
+		waits.add("shop/1")
+		r.apply(ofFoo + "budget: {maxConcurrentReconciles: 1}")
+		r.Expect(waits.starts()).To(BeEmpty())
+		pass(time.Second)
+		r.Expect(waits.starts()).To(HaveLen(1))
+	})
+}
+
 func TestAddRateLimitedOnARunningKeyIsAFailureUnlessTheLoopPollsWithIt(t *testing.T) {
 	for failed, options := range map[bool][]sluicequeue.Option{true: nil, false: {sluicequeue.WithRateLimitedPolling()}} {
 		withRig(t, func(r *rig) {

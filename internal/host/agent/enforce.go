@@ -32,8 +32,9 @@ func (a *Agent) enforce(policies policySet, waiting bool) {
 			a.logChange(m, next)
 			next.lastChange = m.noteChange(next)
 		}
-		if next.needs.Selector != m.plan.needs.Selector && queue != nil {
-			// Between the new groups and the new limits, a key might be under neither pause.
+		regroups := next.needs.Selector != m.plan.needs.Selector || next.needs.Tenancy != m.plan.needs.Tenancy
+		if regroups && queue != nil {
+			// Between the new groups and the new limits, a key might be under neither pause, or neither budget.
 			suspended = append(suspended, queue.Suspend())
 		}
 		m.controller.Prepare(next.needs)
