@@ -134,12 +134,16 @@ func (c *commands) addResume() {
 		return
 	}
 	endsOtherPauses := slices.ContainsFunc(c.state.Overrides(), func(o cluster.Override) bool {
-		return cluster.ValueOf(o.Spec.Paused) && !o.Expired(c.state.Now) && policy.Covers(c.target, o.Spec.Target)
+		return cluster.ValueOf(o.Spec.Paused) && o.Applies(c.state.Now) && policy.Covers(c.target, o.Spec.Target)
 	})
 	if endsOtherPauses {
 		return
 	}
 	rival := c.state.PolicyNamed(c.controller.SourceOf(v1alpha1.SettingPaused))
+	if rival != nil && rival.Spec.Target.Windows != nil {
+		// A planned freeze ends by itself.
+		return
+	}
 	c.do = append(c.do, "resume "+c.arguments+lifetime+c.priorityFlag(rival))
 	c.undo = append(c.undo, "unset "+c.arguments+" paused")
 }
@@ -153,7 +157,7 @@ func settingFlag(setting v1alpha1.Setting, value string) string {
 }
 
 func (c *commands) isTarget(p *policy.Policy) bool {
-	return policy.KeyOf(p.Spec.Target) == policy.KeyOf(c.target)
+	return policy.KeyOf(p.Spec.Target) == policy.KeyOf(c.target) && p.Spec.Target.Windows == nil
 }
 
 // override returns the target's override in a slot, unless it has none that applies.

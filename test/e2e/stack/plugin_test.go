@@ -218,7 +218,11 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 			if strings.HasPrefix(recipe[2], "resume") {
 				applyPolicy(ctx, "freeze", "target: {group: storage.example.com, kind: Bucket, objects: {namespaces: [shop]}}, paused: true")
 			}
-			session := run(ctx, strings.NewReplacer("'", "", "\\\n", "").Replace(recipe[2])+" --dry-run -o yaml")
+			args := []string{"sluice"}
+			for _, word := range regexp.MustCompile(`'[^']*'|[^\s\\]+`).FindAllString(recipe[2]+" --dry-run -o yaml", -1) {
+				args = append(args, strings.Trim(word, "'"))
+			}
+			session := start(command(ctx, args...)).Wait()
 			Expect(session).To(gexec.Exit(0))
 			var got v1alpha1.ConcurrencyPolicyList
 			Expect(yaml.UnmarshalStrict(session.Out.Contents(), &got)).To(Succeed())

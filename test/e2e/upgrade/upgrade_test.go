@@ -142,6 +142,20 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 		}
 	})
 
+	DescribeTable("never stay paused on the released one, which skips a pause that it would widen", func(ctx context.Context, name, target, field string) {
+		apply(ctx, name, target, "paused: true")
+		awaitReason(ctx, name, v1alpha1.ReasonUnsupported, fmt.Sprintf("Operator %q", oldLibrary), field)
+		Eventually(ctx, reports).Should(HaveKeyWithValue(newLibrary, HaveField("Spec.Policies", ContainElement(HaveField("Name", name)))))
+		createBuckets(ctx, name)
+		Eventually(ctx, unready).Should(ConsistOf(newLibrary + "/" + name))
+		Consistently(ctx, unready).Should(ConsistOf(newLibrary + "/" + name))
+		kubectl(ctx, "delete", "cpolicy", name)
+		finishWork(ctx)
+	},
+		Entry("with windows", "windows", `windows: [{schedule: "* * * * *", duration: 1h}]`, "spec.target.windows"),
+		Entry("with deleting", "deleting", "objects: {deleting: false}", "spec.target.objects.deleting"),
+	)
+
 	It("share a cluster budget through a return to the released CRDs and Sluice operator", func(ctx context.Context) {
 		expectABudgetToHoldThrough(ctx, released)
 	})
