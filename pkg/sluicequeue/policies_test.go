@@ -179,18 +179,22 @@ func TestNamespacesTakeTurnsUnderTenancy(t *testing.T) {
 }
 
 func TestNoKeySlipsThroughWhileATenantBudgetBecomesOneForTheProcess(t *testing.T) {
-	withRig(t, func(r *rig) {
-		waits, runs := newFoos(r), newController[string](r, "others", sluicequeue.WithKind(fooKind))
-		waits.run(r, 2)
-		runs.run(r, 2)
-		r.apply(ofFoo + "budget: {scope: Tenant, maxConcurrentReconciles: 1}")
-		runs.add("shop/0")
-		waits.add("shop/1")
-		r.apply(ofFoo + "budget: {maxConcurrentReconciles: 1}")
-		r.Expect(waits.starts()).To(BeEmpty())
-		pass(time.Second)
-		r.Expect(waits.starts()).To(HaveLen(1))
-	})
+	// The agent goes through the queues in the order in which they start.
+	for waiting := range 2 {
+		withRig(t, func(r *rig) {
+			both := []*controller[string]{newFoos(r), newController[string](r, "others", sluicequeue.WithKind(fooKind))}
+			for _, c := range both {
+				c.run(r, 2)
+			}
+			r.apply(ofFoo + "budget: {scope: Tenant, maxConcurrentReconciles: 1}")
+			both[1-waiting].add("shop/0")
+			both[waiting].add("shop/1")
+			r.apply(ofFoo + "budget: {maxConcurrentReconciles: 1}")
+			r.Expect(both[waiting].starts()).To(BeEmpty())
+			pass(time.Second)
+			r.Expect(both[waiting].starts()).To(HaveLen(1))
+		})
+	}
 }
 
 func TestAddRateLimitedOnARunningKeyIsAFailureUnlessTheLoopPollsWithIt(t *testing.T) {

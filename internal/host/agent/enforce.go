@@ -20,7 +20,8 @@ func (a *Agent) enforce(policies policySet, waiting bool) {
 	members := a.currentMembers()
 	plans := make(map[Controller]*plan, len(members))
 	limits := make(map[limiter.Tunable]limiter.Limits, len(members))
-	var suspended []func()
+	var changed []Queue
+	regroups := false
 	for i := range members {
 		m := &members[i]
 		// Read the queue first, so that it never gets limits for an older kind, or that Prepare has not seen.
@@ -32,20 +33,25 @@ func (a *Agent) enforce(policies policySet, waiting bool) {
 			a.logChange(m, next)
 			next.lastChange = m.noteChange(next)
 		}
-		regroups := next.needs.Selector != m.plan.needs.Selector || next.needs.Tenancy != m.plan.needs.Tenancy
-		if regroups && queue != nil {
-			// Between the new groups and the new limits, a key might be under neither pause, or neither budget.
-			suspended = append(suspended, queue.Suspend())
+		if next != m.plan && queue != nil {
+			changed = append(changed, queue)
+			regroups = regroups || next.needs.Selector != m.plan.needs.Selector || next.needs.Tenancy != m.plan.needs.Tenancy
 		}
-		m.controller.Prepare(next.needs)
 		if queue != nil && !waiting {
 			limits[queue] = next.limits
 		}
 	}
-	a.cluster.apply(plans, limits)
-	for _, resume := range suspended {
-		resume()
+	resume := func() {}
+	if regroups {
+		// Between the new groups and the new limits, a key might be under neither pause. Running work
+		// that changes its tenant also frees a slot for the other queues of its budget.
+		resume = suspend(changed)
 	}
+	for _, m := range members {
+		m.controller.Prepare(plans[m.controller].needs)
+	}
+	a.cluster.apply(plans, limits)
+	resume()
 	a.logSelections(plans)
 	a.publish(policies, plans)
 
@@ -53,6 +59,18 @@ func (a *Agent) enforce(policies policySet, waiting bool) {
 		a.alarm.Set(now, policy.NextChange(policies.valid, now))
 	} else {
 		a.alarm.Stop()
+	}
+}
+
+func suspend(queues []Queue) (resume func()) {
+	var resumes []func()
+	for _, queue := range queues {
+		resumes = append(resumes, queue.Suspend())
+	}
+	return func() {
+		for _, resume := range resumes {
+			resume()
+		}
 	}
 }
 
