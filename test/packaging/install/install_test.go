@@ -75,14 +75,14 @@ func (u *user) kubectl(ctx context.Context, args ...string) string {
 }
 
 // build makes a new module of a program in testdata, which asks for one of Sluice's modules alone.
-func (u *user) build(ctx context.Context, program, dependency string) {
+// Its go.mod must then have the version in keeps.
+func (u *user) build(ctx context.Context, program, dependency, keeps string) {
 	GinkgoHelper()
 	Expect(os.CopyFS(filepath.Join(u.home, program), os.DirFS(filepath.Join("testdata", program)))).To(Succeed())
 	u.run(ctx, program, "go", "mod", "init", "example.com/"+program)
 	u.run(ctx, program, "go", "get", dependency+"@"+u.revision)
 	u.run(ctx, program, "go", "install", "-mod=mod", "-ldflags=-s -w", ".")
-	Expect(os.ReadFile(filepath.Join(u.home, program, "go.mod"))).To(And(
-		Not(ContainSubstring("replace")), ContainSubstring("sigs.k8s.io/controller-runtime v0.23.3")))
+	Expect(os.ReadFile(filepath.Join(u.home, program, "go.mod"))).To(And(Not(ContainSubstring("replace")), ContainSubstring(keeps)))
 }
 
 // resize runs an installed program, and raises its limit with a policy and then with the plugin.
@@ -208,13 +208,16 @@ var _ = DescribeTable("A user installs and uses Sluice", func(ctx context.Contex
 
 	By("installing the plugin, the library and the adapter")
 	u.run(ctx, ".", "go", "install", "-ldflags=-s -w", module+"/cmd/kubectl-sluice@"+u.revision)
-	u.build(ctx, "operator", module)
-	u.build(ctx, "provider", adapter)
+	const controllerRuntime = "sigs.k8s.io/controller-runtime v0.23.3"
+	u.build(ctx, "operator", module, controllerRuntime)
+	u.build(ctx, "controller", module, "k8s.io/client-go v0.35.3")
+	u.build(ctx, "provider", adapter, controllerRuntime)
 	Expect(os.ReadFile(filepath.Join(u.home, "provider", "go.mod"))).To(And(
 		ContainSubstring("crossplane/upjet/v2 v2.3.0"), ContainSubstring("crossplane/crossplane-runtime/v2 v2.2.0")))
 
 	u.kubectl(ctx, "apply", "--filename", filepath.Join("provider", "crd.yaml"))
 	u.resize(ctx, "operator", schema.GroupKind{Kind: "ConfigMap"})
+	u.resize(ctx, "controller", schema.GroupKind{Kind: "Secret"})
 	u.resize(ctx, "provider", schema.GroupKind{Group: "provider.example.com", Kind: "Widget"})
 },
 	Entry("from a git URL", fromGit),
