@@ -120,7 +120,8 @@ func (r replica) checkDecision(p *policy.Policy, d *decision, s *summary) outcom
 
 // agrees reports whether the replica says, as the decision does, that the policy wins or that it loses.
 func (r replica) agrees(p *policy.Policy, d *decision) bool {
-	wins, abridged := d.Winner == p, r.process.Spec.Abridged
+	wins := d.Winner == p
+	abridged := r.process.Spec.Abridged
 	switch isBudget := d.Setting == v1alpha1.SettingBudget; {
 	case abridged && (isBudget || len(r.controller.Sources)+len(r.controller.ObjectSources) == 0):
 		return true

@@ -73,7 +73,8 @@ var polling = valueType[*v1alpha1.Polling]{
 		if !strings.EqualFold(parts[0], "on") {
 			polling.Interval, errs[0] = parseDuration(parts[0])
 		}
-		if parts = parts[1:]; len(parts) > 0 && strings.HasSuffix(parts[0], "%") {
+		parts = parts[1:]
+		if len(parts) > 0 && strings.HasSuffix(parts[0], "%") {
 			polling.JitterPercent, errs[1] = pointerTo(ParseNumber)(strings.TrimSuffix(parts[0], "%"))
 			parts = parts[1:]
 		}

@@ -45,7 +45,8 @@ func (r *Resolution) decideObjects(wide []*Policy, controller *Controller) {
 	}
 	for _, key := range order {
 		for i := range Settings {
-			s, rivals := &Settings[i], byTarget[key]
+			s := &Settings[i]
+			rivals := byTarget[key]
 			if !s.ForObjects {
 				continue
 			}

@@ -55,7 +55,8 @@ func (p *Policy) Expired(now time.Time) bool {
 func (p *Policy) Without(unknown []string) *Policy {
 	isUnknown := func(name v1alpha1.Setting) bool { return slices.Contains(unknown, string(name)) }
 	rest := *p
-	rest.Spec.Limits, rest.Spec.Unset = v1alpha1.Limits{}, slices.DeleteFunc(slices.Clone(p.Spec.Unset), isUnknown)
+	rest.Spec.Limits = v1alpha1.Limits{}
+	rest.Spec.Unset = slices.DeleteFunc(slices.Clone(p.Spec.Unset), isUnknown)
 	if isUnknown(v1alpha1.SettingBudget) {
 		rest.Spec.Budget = nil
 	}

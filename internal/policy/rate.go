@@ -55,13 +55,15 @@ func parseRate(text string) (*v1alpha1.Rate, error) {
 		if per == "s" || per == "m" || per == "h" {
 			per = "1" + per
 		}
-		if period, err = time.ParseDuration(per); err != nil {
+		period, err = time.ParseDuration(per)
+		if err != nil {
 			return nil, errRate
 		}
 		rate.Per = (*v1alpha1.Duration)(&per)
 	}
 	if hasBurst {
-		if rate.Burst, err = pointerTo(ParseNumber)(burst); err != nil {
+		rate.Burst, err = pointerTo(ParseNumber)(burst)
+		if err != nil {
 			return nil, errRate
 		}
 	}

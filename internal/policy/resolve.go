@@ -155,7 +155,8 @@ func decideSetting(s *Setting, strongestFirst []*Policy) Decision {
 // enter adds a policy that is weaker than all before it.
 func (d *Decision) enter(p *Policy, sets bool) {
 	if d.Winner == nil {
-		d.Winner, d.Unset = p, !sets
+		d.Winner = p
+		d.Unset = !sets
 	} else {
 		d.Losers = append(d.Losers, p)
 	}
@@ -172,7 +173,8 @@ func sourcesOf(decisions []Decision) []v1alpha1.LimitSource {
 	for _, decision := range decisions {
 		i, listed := positions[decision.Winner]
 		if !listed {
-			i, positions[decision.Winner] = len(sources), len(sources)
+			i = len(sources)
+			positions[decision.Winner] = i
 			sources = append(sources, v1alpha1.LimitSource{Policy: decision.Winner.Name})
 		}
 		sources[i].Settings = append(sources[i].Settings, decision.Setting)

@@ -160,7 +160,8 @@ func (c *checker) selector(path *field.Path, selector *v1alpha1.LabelSelector) {
 		c.labelValue(path.Child("matchLabels").Key(key), selector.MatchLabels[key])
 	}
 	for i, requirement := range selector.MatchExpressions {
-		path, operator := path.Child("matchExpressions").Index(i), requirement.Operator
+		path := path.Child("matchExpressions").Index(i)
+		operator := requirement.Operator
 		c.labelKey(path.Child("key"), requirement.Key)
 		c.require(operator != "", path.Child("operator"), "", "write In, NotIn, Exists or DoesNotExist")
 		oneOf(c, path.Child("operator"), operator, v1alpha1.LabelIn, v1alpha1.LabelNotIn, v1alpha1.LabelExists, v1alpha1.LabelDoesNotExist)

@@ -104,7 +104,8 @@ var alternatives = func() map[v1alpha1.Setting][]*Setting {
 		byName[s.Name] = []*Setting{s}
 		if s.replaces != "" {
 			pair := []*Setting{settingNamed(s.replaces), s}
-			byName[s.Name], byName[s.replaces] = pair, pair
+			byName[s.Name] = pair
+			byName[s.replaces] = pair
 		}
 	}
 	return byName

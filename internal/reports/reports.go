@@ -34,7 +34,8 @@ type Stored struct {
 
 // UnmarshalJSON fails only on bad metadata, which the API server itself checks.
 func (s *Stored) UnmarshalJSON(data []byte) error {
-	if s.Err = json.Unmarshal(data, &s.ConcurrencyReport); s.Err == nil {
+	s.Err = json.Unmarshal(data, &s.ConcurrencyReport)
+	if s.Err == nil {
 		return nil
 	}
 	var metadata metav1.PartialObjectMetadata
@@ -71,7 +72,9 @@ func NewListWatch(config *rest.Config, httpClient *http.Client, namespace string
 	metav1.AddToGroupVersion(scheme, v1alpha1.GroupVersion)
 
 	config = rest.CopyConfig(config)
-	config.APIPath, config.GroupVersion, config.ContentType = "/apis", &v1alpha1.GroupVersion, runtime.ContentTypeJSON
+	config.APIPath = "/apis"
+	config.GroupVersion = &v1alpha1.GroupVersion
+	config.ContentType = runtime.ContentTypeJSON
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
 	client, err := rest.RESTClientForConfigAndClient(config, httpClient)
 	if err != nil {

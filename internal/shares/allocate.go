@@ -47,7 +47,8 @@ func setTargets(now time.Time, pools []*pool) {
 // divide sets next for the entries that are not slow. None gets more than it can use with its
 // shares of the pools that are already divided, unless nobody else wants it.
 func (p *pool) divide(divided map[*pool]bool) {
-	unit, scarce := p.unit(), p.unitsPerProcess() < 1
+	unit := p.unit()
+	scarce := p.unitsPerProcess() < 1
 	entries := slices.DeleteFunc(slices.Clone(p.entries), func(e *entry) bool { return e.slow })
 	needs := make([]need, len(entries))
 	for i, e := range entries {
@@ -93,7 +94,8 @@ func (p *pool) level() float64 {
 	var total, short float64
 	for _, e := range p.entries {
 		if e.admitted && e.next < e.wanted {
-			total, short = total+float64(e.next), short+1
+			total += float64(e.next)
+			short++
 		}
 	}
 	if short == 0 {
@@ -110,7 +112,8 @@ func (p *pool) markSlow(now time.Time) (found bool) {
 	for _, e := range p.entries {
 		loweredLongAgo := e.share.Amount <= e.next && !within(turn, e.share.Since.Time, now)
 		if e.counted > e.next && (overLimit || loweredLongAgo) {
-			e.slow, found = true, true
+			e.slow = true
+			found = true
 			if overLimit {
 				e.next = 0
 			}
@@ -122,12 +125,14 @@ func (p *pool) markSlow(now time.Time) (found bool) {
 // limitRises lowers the targets to what can be given now.
 func (p *pool) limitRises() {
 	free := p.free()
-	floors, ceilings := make([]int64, len(p.entries)), make([]int64, len(p.entries))
+	floors := make([]int64, len(p.entries))
+	ceilings := make([]int64, len(p.entries))
 	for i, e := range p.entries {
 		if !e.mayRise || p.uncertain || free < 0 {
 			e.next = min(e.next, e.share.Amount)
 		}
-		floors[i], ceilings[i] = min(e.next, e.counted), e.next
+		floors[i] = min(e.next, e.counted)
+		ceilings[i] = e.next
 	}
 	for i, amount := range fillEvenly(max(free, 0), floors, ceilings) {
 		e := p.entries[i]

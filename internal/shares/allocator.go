@@ -103,7 +103,8 @@ func specIsStale(report *v1alpha1.ConcurrencyReport) bool {
 
 // observe forgets the writes that the reports show or rule out, and notes who reads their status.
 func (al *Allocator) observe(reports []*v1alpha1.ConcurrencyReport) {
-	sent, readers := map[types.UID]*unconfirmed{}, sets.New[types.UID]()
+	sent := map[types.UID]*unconfirmed{}
+	readers := sets.New[types.UID]()
 	for _, report := range reports {
 		if u := al.sent[report.UID]; u != nil && u.resourceVersion == report.ResourceVersion {
 			sent[report.UID] = u
@@ -114,12 +115,14 @@ func (al *Allocator) observe(reports []*v1alpha1.ConcurrencyReport) {
 			readers.Insert(report.UID)
 		}
 	}
-	al.sent, al.readers = sent, readers
+	al.sent = sent
+	al.readers = readers
 }
 
 // entriesOf returns an entry for each sum that the report claims or has a share of.
 func (al *Allocator) entriesOf(report *v1alpha1.ConcurrencyReport) []*entry {
-	spec, status := &report.Spec.ClusterBudgets, &report.Status
+	spec := &report.Spec.ClusterBudgets
+	status := &report.Status
 	var entries []*entry
 	add := func(sum v1alpha1.BudgetSum) {
 		if slices.ContainsFunc(entries, func(e *entry) bool { return e.share.BudgetSum == sum }) {
@@ -128,9 +131,11 @@ func (al *Allocator) entriesOf(report *v1alpha1.ConcurrencyReport) []*entry {
 		e := &entry{report: report, share: shareOf(sum, status), readsStatus: al.readers.Has(report.UID)}
 		e.claim, _ = claimOn(sum, spec)
 		e.mayRise = e.readsStatus && status.Allocator == al.name && !specIsStale(report)
-		e.counted, e.granted = countedUse(sum, spec, status), max(e.share.Amount, e.share.Reserved)
+		e.counted = countedUse(sum, spec, status)
+		e.granted = max(e.share.Amount, e.share.Reserved)
 		if u := al.sent[report.UID]; u != nil {
-			e.counted, e.granted = max(e.counted, u.amounts[sum]), max(e.granted, u.amounts[sum])
+			e.counted = max(e.counted, u.amounts[sum])
+			e.granted = max(e.granted, u.amounts[sum])
 		}
 		e.wanted = e.claim.Wanted
 		if !e.readsStatus && e.claim.State == v1alpha1.ClaimNoAnswer {
@@ -151,7 +156,8 @@ func (al *Allocator) entriesOf(report *v1alpha1.ConcurrencyReport) []*entry {
 // applyDeadlines holds a new sum back until its claims are in, and stops counting in full what has
 // been held without a grant for too long.
 func (al *Allocator) applyDeadlines(now time.Time, pools []*pool, reports []*v1alpha1.ConcurrencyReport) {
-	firstSeen, ungrantedSince := map[v1alpha1.BudgetSum]time.Time{}, map[v1alpha1.BudgetSum]time.Time{}
+	firstSeen := map[v1alpha1.BudgetSum]time.Time{}
+	ungrantedSince := map[v1alpha1.BudgetSum]time.Time{}
 	for _, p := range pools {
 		firstSeen[p.sum] = cmp.Or(al.firstSeen[p.sum], now)
 		otherAllocator := slices.ContainsFunc(p.entries, func(e *entry) bool {
@@ -168,7 +174,8 @@ func (al *Allocator) applyDeadlines(now time.Time, pools []*pool, reports []*v1a
 			}
 		}
 	}
-	al.firstSeen, al.ungrantedSince = firstSeen, ungrantedSince
+	al.firstSeen = firstSeen
+	al.ungrantedSince = ungrantedSince
 }
 
 // answer returns the status that the report should have, and whether that is worth a write.
@@ -194,7 +201,8 @@ func (al *Allocator) answer(
 		return a.BudgetSum == b.BudgetSum && a.Amount == b.Amount && a.Limit == b.Limit && a.Ungranted == b.Ungranted
 	}) {
 		// Only one write can follow a resourceVersion, so no two revisions are the same.
-		status.Shares, status.Revision = shares, report.ResourceVersion
+		status.Shares = shares
+		status.Revision = report.ResourceVersion
 	}
 	changed = status.Allocator != old.Allocator || status.Request != old.Request ||
 		status.Revision != old.Revision || status.Unresponsive != old.Unresponsive

@@ -67,7 +67,8 @@ type claim struct {
 // SetLimits replaces the sums that the process is under. A new one has no share.
 func (c *Claimant) SetLimits(now time.Time, limits []Limit) {
 	if len(c.claims) == 0 {
-		c.writtenAt, c.disconnected = now, false
+		c.writtenAt = now
+		c.disconnected = false
 	}
 	old := c.claims
 	c.claims = nil
@@ -148,7 +149,8 @@ func (c *Claimant) Step(now time.Time, host Host) (budgets v1alpha1.ClusterBudge
 	host.Enforce(allowances)
 
 	for i, cl := range c.claims {
-		allowed, usage := allowances[cl.BudgetSum].Amount, host.Measure(cl.BudgetSum)
+		allowed := allowances[cl.BudgetSum].Amount
+		usage := host.Measure(cl.BudgetSum)
 		entry := v1alpha1.BudgetClaim{
 			BudgetSum: cl.BudgetSum, Policy: cl.Policy, State: states[i], Limit: cl.Amount,
 			Wanted: cl.demand.update(now, cl.Limit, usage), Held: allowed,
@@ -161,12 +163,15 @@ func (c *Claimant) Step(now time.Time, host Host) (budgets v1alpha1.ClusterBudge
 			budgets.Claims = append(budgets.Claims, entry)
 		}
 	}
-	if budgets.Request = c.request; len(c.claims) > 0 {
+	budgets.Request = c.request
+	if len(c.claims) > 0 {
 		budgets.Acknowledged = c.status.Revision
 	}
 
-	if urgent = c.isUrgent(now, &budgets, allowances); urgent {
-		c.sent, c.sentAt = budgets, now
+	urgent = c.isUrgent(now, &budgets, allowances)
+	if urgent {
+		c.sent = budgets
+		c.sentAt = now
 	}
 	return budgets, urgent
 }

@@ -39,7 +39,8 @@ func (d *demand) update(now time.Time, limit Limit, usage Usage) int64 {
 	if d.sampled && usage.Starts > d.starts {
 		latest.starts = int64(usage.Starts - d.starts)
 	}
-	d.starts, d.sampled = usage.Starts, true
+	d.starts = usage.Starts
+	d.sampled = true
 	if limit.Resource == v1alpha1.ResourceRate {
 		// A backlog can use any rate.
 		latest.wanted = min(usage.Blocked, 1) * limit.Amount
@@ -48,7 +49,8 @@ func (d *demand) update(now time.Time, limit Limit, usage Usage) int64 {
 
 	var peak, starts int64
 	for _, s := range d.recent {
-		peak, starts = max(peak, s.wanted), starts+s.starts
+		peak = max(peak, s.wanted)
+		starts += s.starts
 	}
 	// Short work is over before a sample sees it.
 	steady := min(starts, 1)

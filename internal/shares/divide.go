@@ -75,7 +75,8 @@ func fillEvenly(amount int64, floors, ceilings []int64) []int64 {
 	odd := amount - cost(level)
 	filled := make([]int64, len(floors))
 	for i := range filled {
-		if filled[i] = filledTo(level, i); odd > 0 && filledTo(level+1, i) > filled[i] {
+		filled[i] = filledTo(level, i)
+		if odd > 0 && filledTo(level+1, i) > filled[i] {
 			filled[i]++
 			odd--
 		}

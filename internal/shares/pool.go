@@ -80,7 +80,8 @@ func newPools(entries []*entry, policies []*policy.Policy) []*pool {
 	for _, candidate := range policies {
 		for _, limit := range LimitsOf(candidate) {
 			if p := pools[limit.BudgetSum]; p != nil && (p.policy == nil || policy.Compare(candidate, p.policy) < 0) {
-				p.limit, p.policy = limit.Amount, candidate
+				p.limit = limit.Amount
+				p.policy = candidate
 			}
 		}
 	}

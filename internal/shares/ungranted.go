@@ -32,7 +32,8 @@ func (p *pool) discountUngranted() {
 	for _, e := range p.entries {
 		if e.holdsUngranted() {
 			excess := min(e.counted-e.granted, max(room, 0))
-			e.counted, e.ungranted = e.granted+excess, true
+			e.counted = e.granted + excess
+			e.ungranted = true
 			room -= excess
 		}
 	}

@@ -77,7 +77,8 @@ func readKeyring(data map[string][]byte, dnsName string) keyring {
 func (k *keyring) advance(dnsName string, validity time.Duration, nextIsTrusted bool) (err error) {
 	switch {
 	case k.next != nil && (nextIsTrusted || k.serving == nil):
-		k.serving, k.next = k.next, nil
+		k.serving = k.next
+		k.next = nil
 	case k.serving == nil:
 		k.serving, err = newPair(dnsName, validity)
 	case k.next == nil && time.Until(k.serving.certificate.Leaf.NotAfter) < validity/3:
@@ -96,7 +97,8 @@ func (k *keyring) data() (map[string][]byte, error) {
 	bundle, err := cert.EncodeCertificates(k.authorities...)
 	data := map[string][]byte{corev1.TLSCertKey: k.serving.certPEM, corev1.TLSPrivateKeyKey: k.serving.keyPEM, bundleKey: bundle}
 	if k.next != nil {
-		data[nextCertKey], data[nextKeyKey] = k.next.certPEM, k.next.keyPEM
+		data[nextCertKey] = k.next.certPEM
+		data[nextKeyKey] = k.next.keyPEM
 	}
 	return data, err
 }
@@ -109,7 +111,8 @@ type trust struct {
 
 func (t *trust) observe(bundle []byte) {
 	if !bytes.Equal(t.bundle, bundle) {
-		t.bundle, t.since = bundle, time.Now()
+		t.bundle = bundle
+		t.since = time.Now()
 	}
 }
 

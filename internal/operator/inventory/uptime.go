@@ -60,7 +60,8 @@ func (u *watchUptime) opened() {
 func (u *watchUptime) closed() {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.open, u.closedAt = false, time.Now()
+	u.open = false
+	u.closedAt = time.Now()
 }
 
 func (u *watchUptime) restart() {

@@ -135,12 +135,15 @@ func oneSlipApart(served, typed string) bool {
 	if len(served) < shortestTypo {
 		return false
 	}
-	a, b := strings.ToLower(served), strings.ToLower(typed)
+	a := strings.ToLower(served)
+	b := strings.ToLower(typed)
 	for a != "" && b != "" && a[0] == b[0] {
-		a, b = a[1:], b[1:]
+		a = a[1:]
+		b = b[1:]
 	}
 	for a != "" && b != "" && a[len(a)-1] == b[len(b)-1] {
-		a, b = a[:len(a)-1], b[:len(b)-1]
+		a = a[:len(a)-1]
+		b = b[:len(b)-1]
 	}
 	return max(len(a), len(b)) <= 1 || (len(a) == 2 && len(b) == 2 && a[0] == b[1] && a[1] == b[0])
 }

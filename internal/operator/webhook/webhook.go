@@ -58,7 +58,8 @@ type validator struct {
 
 // Handle implements admission.Handler.
 func (v *validator) Handle(ctx context.Context, request admission.Request) admission.Response {
-	object, old := &unstructured.Unstructured{}, &unstructured.Unstructured{}
+	object := &unstructured.Unstructured{}
+	old := &unstructured.Unstructured{}
 	err := object.UnmarshalJSON(request.Object.Raw)
 	if request.Operation == admissionv1.Update {
 		err = errors.Join(err, old.UnmarshalJSON(request.OldObject.Raw))
@@ -108,7 +109,8 @@ func (v *validator) checkKind(ctx context.Context, target *v1alpha1.Target) (typ
 			log.FromContext(ctx).Error(err, "Could not list the cluster's kinds")
 			return nil, []string{"spec.target was not checked, because the cluster's kinds could not be listed; check the policy's status"}
 		}
-		if typo, warnings = served.check(target); typo == nil && len(warnings) == 0 {
+		typo, warnings = served.check(target)
+		if typo == nil && len(warnings) == 0 {
 			break
 		}
 	}
