@@ -134,19 +134,24 @@ func TestTheIndexedRulesPauseWhatPrecedenceSays(t *testing.T) {
 	})
 }
 
+// BenchmarkSelecting finds the one of 1,000 policies that selects an object by its label.
 func BenchmarkSelecting(b *testing.B) {
-	for _, count := range []int{1, 100, 1000} {
-		b.Run(fmt.Sprint(count, " policies"), func(b *testing.B) {
-			var policies []*policy.Policy
-			for i := range count {
-				policies = append(policies, onObjects(fmt.Sprint("p", i), fmt.Sprintf("selector: {matchLabels: {team: t%d}}", i), "maxInFlightAsync: 1"))
-			}
-			index := policy.NewObjectIndex(policies)
-			object := policy.Object{Namespace: "shop", Name: "checkout", Labels: map[string]string{"team": "t0", "tier": "batch"}}
-			var found []int
-			for b.Loop() {
-				found = index.Selecting(object, found)
-			}
-		})
+	var policies []*policy.Policy
+	for i := range 1000 {
+		p := onObjects(fmt.Sprint("p", i), fmt.Sprintf("selector: {matchLabels: {team: t%d}}", i), "maxInFlightAsync: 1")
+		policies = append(policies, policy.New(p.PolicyVersion, p.Created, p.Spec))
 	}
+	object := policy.Object{Namespace: "shop", Name: "checkout", Labels: map[string]string{"team": "t999", "tier": "batch"}}
+	b.Run("with the index", func(b *testing.B) {
+		index := policy.NewObjectIndex(policies)
+		var found []int
+		for b.Loop() {
+			found = index.Selecting(object, found)
+		}
+	})
+	b.Run("trying each", func(b *testing.B) {
+		for b.Loop() {
+			_ = slices.IndexFunc(policies, func(p *policy.Policy) bool { return p.Selects(object) })
+		}
+	})
 }
