@@ -60,9 +60,8 @@ func (n *objectNames[T]) customNameOf(key T) (name cache.ObjectName, ok bool) {
 	return n.custom(key), true
 }
 
-// namespaceOf runs under the scheduler's lock, where the operator's own function must not.
 func (n *objectNames[T]) namespaceOf(key T) string {
-	if !n.hasKind || n.custom != nil {
+	if !n.hasKind {
 		return ""
 	}
 	name, _ := n.nameOf(key)

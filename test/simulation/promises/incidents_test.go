@@ -73,7 +73,8 @@ func (s *scenario) freeze() time.Duration {
 
 // failingService has every secret fail under a backoff, which goes while they still do.
 func (s *scenario) failingService() time.Duration {
-	s.policy(0, 3*time.Minute, oneOf(s, everything, ofKind(secrets)), oneOf(s, backoffSettings...))
+	edit := s.policy(0, 3*time.Minute, oneOf(s, everything, ofKind(secrets)), "backoff: {baseDelay: 1s, maxDelay: 2s}")
+	edit(time.Minute, oneOf(s, backoffSettings...))
 	s.serviceDown(10*time.Second, 4*time.Minute, secrets)
 	return 20 * time.Minute
 }
@@ -111,19 +112,22 @@ func (s *scenario) raise() time.Duration {
 	return 12 * time.Minute
 }
 
-// twoLimits puts some keys under two limits of one, and keeps each full with other slow work.
-func (s *scenario) twoLimits() time.Duration {
-	longWork := oneOf(s, 70*time.Second, 70*time.Second, 5*time.Minute)
-	length := 10*time.Minute + 35*longWork
+func (s *scenario) twoBudgets() time.Duration {
+	return s.twoLimits(wholeGroup, wholeVersion, "budget: {maxConcurrentReconciles: 1}")
+}
+
+func (s *scenario) twoSelections() time.Duration {
+	return s.twoLimits(ofKind(builds)+inNamespace, ofKind(builds)+withLabel, "maxConcurrentReconciles: 1")
+}
+
+// twoLimits puts some keys under two limits, and keeps each full with other slow work.
+func (s *scenario) twoLimits(oneTarget, otherTarget, settings string) time.Duration {
+	longWork := oneOf(s, 70*time.Second, 70*time.Second, 70*time.Second, 5*time.Minute)
+	length := 10*time.Minute + (mostTurns+10)*longWork
 	s.add(0, "long work takes "+longWork.String(), func(w *world) { w.longWork = longWork })
-	s.add(length, "long work takes 10m", func(w *world) { w.longWork = 10 * time.Minute })
-	if oneOf(s, true, false) {
-		s.policy(0, length, wholeGroup, "budget: {maxConcurrentReconciles: 1}")
-		s.policy(0, length, wholeVersion, "budget: {maxConcurrentReconciles: 1}")
-	} else {
-		s.policy(0, length, ofKind(builds)+inNamespace, "maxConcurrentReconciles: 1")
-		s.policy(0, length, ofKind(builds)+withLabel, "maxConcurrentReconciles: 1")
-	}
+	s.add(length-time.Second, "long work takes 10m", func(w *world) { w.longWork = 10 * time.Minute })
+	s.policy(0, length, oneTarget, settings)
+	s.policy(0, length, otherTarget, settings)
 	return length
 }
 

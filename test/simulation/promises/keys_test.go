@@ -10,7 +10,7 @@ type key struct {
 	// object is nil for a key that names none.
 	object *object
 	// events counts those since the last start, from firstEvent to lastEvent.
-	events                int
+	events, eventsEver    int
 	firstEvent, lastEvent time.Time
 	startedAt             time.Time
 	// last is how the last reconcile went, and endedAt when. A start clears it.
@@ -55,13 +55,14 @@ func (p *process) noteEvent(id keyID) {
 		p.keys[id] = k
 	}
 	k.events++
+	k.eventsEver++
 	k.lastEvent = time.Now()
 	if k.events == 1 {
 		k.firstEvent = k.lastEvent
 	}
 	p.pending[k] = true
-	if k.events <= 2 {
-		// It may move to the back of a higher priority: from a poll or the first list to an edit.
+	if k.eventsEver == 2 || (k.events == 1 && p.settingsOf(id.workload).polling) {
+		// It may move to the back of a higher priority, from that of the first list or of a poll.
 		p.forgetWaiter(k)
 	}
 }

@@ -49,7 +49,8 @@ func stepsOf(seed uint64, unlimited bool) []step {
 
 	incidents := []func() (length time.Duration){s.failingService, s.polls, s.apiTrouble}
 	if !unlimited {
-		incidents = append(incidents, s.freeze, s.freeze, s.freeze, s.apiTrouble, s.badPolicy, s.timeouts, s.raise, s.twoLimits, s.throttling)
+		incidents = append(incidents, s.freeze, s.freeze, s.freeze, s.apiTrouble, s.badPolicy, s.timeouts, s.raise, s.throttling,
+			s.twoBudgets, s.twoSelections)
 	}
 	for _, i := range s.random.Perm(len(incidents)) {
 		length := incidents[i]()
