@@ -3,6 +3,7 @@ package provider_test
 import (
 	"cmp"
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -71,6 +73,7 @@ type provider struct {
 	fullCost   bool // Keeps events and managed fields, which tests do without for speed.
 	uncached   bool // Reads from the API server, so that no reconcile is repeated over a stale cache.
 	newManager bool // Uses sluice.NewManager.
+	starved    bool // Gives each kind ten API requests, and no more while the spec runs.
 	noSetup    bool // Leaves out sluice.Setup.
 	identity   sluice.Options
 	logger     logging.Logger
@@ -141,6 +144,10 @@ func (p *provider) makeManager() manager.Manager {
 	if p.reconcileRate > 0 {
 		restConfig = ratelimiter.LimitRESTConfig(restConfig, p.reconcileRate)
 	}
+	if p.starved {
+		restConfig.QPS = 0.001
+		restConfig.Burst = 10
+	}
 	newManager := manager.New
 	if p.newManager {
 		newManager = func(restConfig *rest.Config, options manager.Options) (manager.Manager, error) {
@@ -156,22 +163,24 @@ func (p *provider) makeManager() manager.Manager {
 			ByObject:          map[client.Object]cache.ByObject{&apis.ClusterThing{}: {Label: labels.Set{providerLabel: p.namespace}.AsSelector()}},
 		},
 		Controller: config.Controller{SkipNameValidation: new(true)},
-		NewClient: func(restConfig *rest.Config, options client.Options) (client.Client, error) {
-			if p.uncached {
-				options.Cache = nil
-			}
-			kube, err := client.NewWithWatch(restConfig, options)
-			if err == nil && !p.fullCost {
-				kube = interceptor.NewClient(kube, interceptor.Funcs{Update: updateWithoutManagedFields})
-			}
-			return interceptor.NewClient(kube, p.intercept), err
-		},
+		Client:     p.clientOptions(),
 	})
 	Expect(err).NotTo(HaveOccurred())
-	if p.fullCost {
-		return mgr
+
+	// A NewClient would take the place of the client that a real provider has.
+	var kube client.WithWatch = unwatched{mgr.GetClient()}
+	if !p.fullCost {
+		kube = interceptor.NewClient(kube, interceptor.Funcs{Update: updateWithoutManagedFields})
+		mgr = localEvents{mgr, p.events}
 	}
-	return localEvents{mgr, p.events}
+	return withClient{mgr, interceptor.NewClient(kube, p.intercept)}
+}
+
+func (p *provider) clientOptions() client.Options {
+	if !p.uncached {
+		return client.Options{}
+	}
+	return client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&apis.SDKThing{}, &apis.FrameworkThing{}}}}
 }
 
 func (p *provider) upjetOptions() tjcontroller.Options {
@@ -210,6 +219,22 @@ func updateWithoutManagedFields(ctx context.Context, kube client.WithWatch, obj 
 	obj.SetManagedFields([]metav1.ManagedFieldsEntry{{}})
 	return kube.Update(ctx, obj, opts...)
 }
+
+// unwatched gives a client the method that an interceptor asks for.
+type unwatched struct{ client.Client }
+
+func (unwatched) Watch(context.Context, client.ObjectList, ...client.ListOption) (watch.Interface, error) {
+	return nil, errors.ErrUnsupported
+}
+
+// withClient gives controllers another client than the manager's own.
+type withClient struct {
+	manager.Manager
+
+	client client.Client
+}
+
+func (m withClient) GetClient() client.Client { return m.client }
 
 // localEvents keeps Events from the API server. Its channel may be nil.
 type localEvents struct {

@@ -36,6 +36,15 @@ var _ = Describe("The recipe for a slow provider", func() {
 		Expect(shipped.Spec).To(Equal(measured))
 	})
 
+	It("takes the place of the client's own QPS, also for the record of a call", func() {
+		p := (&provider{newManager: true, starved: true}).start()
+		things := p.reconcile(sdkKind)
+		p.limit(recipe(50))
+		names := numbered("thing", 12)
+		things.create(names...)
+		things.await(cloud.Create, names...)
+	})
+
 	It("raises the rate, the workers and the API rate of a provider that is behind", func(ctx context.Context) {
 		p := (&provider{newManager: true, reconcileRate: 1}).start()
 		namespaced := p.reconcile(sdkKind)
