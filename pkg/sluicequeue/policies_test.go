@@ -116,9 +116,12 @@ func TestSettingsThatNeedMoreThanKeysAreUnsupportedAndDoNothing(t *testing.T) {
 		c.add("shop/0")
 		r.Expect(c.starts()).To(Equal([]string{"shop/0", "shop/polled", "shop/0"}))
 
-		r.apply(`target: {group: example.com, kind: Foo, objects: {selector: {matchExpressions: [{key: a, operator: DoesNotExist}]}}}, paused: true`)
-		r.Expect(r.unsupported()).To(ConsistOf(v1alpha1.SettingObjectSelector))
-		r.Expect(len(c.starts())).To(BeNumerically(">", 3))
+		for _, objects := range []string{"selector: {matchExpressions: [{key: a, operator: DoesNotExist}]}", "deleting: false"} {
+			r.apply("target: {group: example.com, kind: Foo, objects: {" + objects + "}}, paused: true")
+			before := len(c.starts())
+			r.Expect(r.unsupported()).To(ConsistOf(v1alpha1.SettingObjectSelector))
+			r.Expect(len(c.starts())).To(BeNumerically(">", before), objects)
+		}
 	})
 }
 
