@@ -116,10 +116,13 @@ func TestSettingsThatNeedMoreThanKeysAreUnsupportedAndDoNothing(t *testing.T) {
 		c.add("shop/0")
 		r.Expect(c.starts()).To(Equal([]string{"shop/0", "shop/polled", "shop/0"}))
 
-		for _, objects := range []string{"selector: {matchExpressions: [{key: a, operator: DoesNotExist}]}", "deleting: false"} {
+		for setting, objects := range map[v1alpha1.Setting]string{
+			"target.objects.selector": "selector: {matchExpressions: [{key: a, operator: DoesNotExist}]}",
+			"target.objects.deleting": "deleting: false",
+		} {
 			r.apply("target: {group: example.com, kind: Foo, objects: {" + objects + "}}, paused: true")
 			before := len(c.starts())
-			r.Expect(r.unsupported()).To(ConsistOf(v1alpha1.SettingObjectSelector))
+			r.Expect(r.unsupported()).To(ContainElement(setting))
 			r.Expect(len(c.starts())).To(BeNumerically(">", before), objects)
 		}
 	})
