@@ -67,7 +67,8 @@ func run(ctx context.Context, o *options) error {
 		return err
 	}
 	keeper := &certificates.Keeper{Namespace: o.namespace, Name: webhookName, Validity: 365 * 24 * time.Hour, Settle: 10 * time.Minute}
-	if keeper.Client, err = kubernetes.NewForConfig(config); err != nil {
+	keeper.Client, err = kubernetes.NewForConfig(config)
+	if err != nil {
 		return err
 	}
 	mgr, err := ctrl.NewManager(config, ctrl.Options{

@@ -75,7 +75,8 @@ func (p *picture) swatch(x int, color, text string) {
 func (p *picture) scene(samples []sample, title, caption string) {
 	p.add(`<text x="%d" y="%.0f" font-size="16" font-weight="bold" fill="%s">%s</text>`, plotLeft, p.bottom+28, inkColor, title)
 	p.add(`<text x="%d" y="%.0f" fill="%s">%s</text>`, plotLeft, p.bottom+50, faintColor, caption)
-	p.samples, p.bottom = samples, p.bottom+titleHeight
+	p.samples = samples
+	p.bottom = p.bottom + titleHeight
 }
 
 func (p *picture) length() time.Duration { return p.samples[len(p.samples)-1].at }

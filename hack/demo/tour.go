@@ -44,7 +44,8 @@ func (s *stage) tour(ctx context.Context) (resizing, tuning []sample, err error)
 	if err := s.inspect(ctx); err != nil {
 		return nil, nil, err
 	}
-	if resizing, err = s.record(ctx, s.resize); err != nil {
+	resizing, err = s.record(ctx, s.resize)
+	if err != nil {
 		return nil, nil, err
 	}
 	for _, scene := range []func(context.Context) error{s.showStatus, s.refuseTypo, s.debounce} {
@@ -103,7 +104,8 @@ func (s *stage) play(ctx context.Context, step step) error {
 	}
 	name, limit := "reconciles", step.reconciles
 	if step.work == simcloud.Async {
-		name, limit = "async calls", step.async
+		name = "async calls"
+		limit = step.async
 	}
 	if s.cloud.Stats(step.work).Peak < limit {
 		if err := s.fill(ctx, step.work, limit); err != nil {

@@ -36,7 +36,9 @@ func throttledByItsClient() v1alpha1.ControllerReport {
 
 func hanging(c v1alpha1.ControllerReport, key string) v1alpha1.ControllerReport {
 	c = busy(c, 4)
-	c.Load.Recent, c.Load.Hung, c.Load.HungAfterMilliseconds = v1alpha1.RecentWork{}, 4, 30000
+	c.Load.Recent = v1alpha1.RecentWork{}
+	c.Load.Hung = 4
+	c.Load.HungAfterMilliseconds = 30000
 	c.Load.LongestRunning = v1alpha1.KeyAge{Key: key, AgeMilliseconds: 95000}
 	return c
 }

@@ -17,7 +17,8 @@ var _ = Describe("What people type first", func() {
 
 	BeforeEach(func(ctx context.Context) {
 		deployments, pods := controller("apps", "Deployment"), controller("", "Pod")
-		deployments.Name, pods.Name = managed, "node"
+		deployments.Name = managed
+		pods.Name = "node"
 		report(ctx, process("aws-0", "aws", buckets(), deployments, pods))
 	})
 

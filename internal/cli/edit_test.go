@@ -60,7 +60,8 @@ var _ = Describe("changing limits", func() {
 	Describe("set", func() {
 		It("returns only when every live process has applied the override", func(ctx context.Context) {
 			standby, gone := process("aws-1", "aws", buckets()), process("aws-2", "aws", buckets())
-			standby.Spec.Role, gone.Spec.ReportedAt = v1alpha1.RoleStandby, metav1.NewTime(time.Now().Add(-time.Hour))
+			standby.Spec.Role = v1alpha1.RoleStandby
+			gone.Spec.ReportedAt = metav1.NewTime(time.Now().Add(-time.Hour))
 			report(ctx, standby, gone, process("other-0", "other", controller("", "Pod")))
 
 			set := start(ctx, "set buckets --max-concurrent-reconciles 8 --for 30m --timeout 0")
@@ -181,7 +182,8 @@ Warning: a budget of 5 reconciles, 2 per 1s also applies; to raise it, use kubec
 		})
 
 		It("warns of a ceiling over its own value, and not over the code's", func(ctx context.Context) {
-			aws.Spec.Controllers[0].Ceiling, aws.Spec.Controllers[0].Defaults.MaxConcurrentReconciles = 5, ptr.To[int32](6)
+			aws.Spec.Controllers[0].Ceiling = 5
+			aws.Spec.Controllers[0].Defaults.MaxConcurrentReconciles = ptr.To[int32](6)
 			report(ctx, aws)
 			Expect(change(ctx, "set buckets --max-concurrent-reconciles 6").errOut).To(ContainSubstring("caps maxConcurrentReconciles for aws/bucket at 5"))
 			Expect(change(ctx, "set buckets --from-code maxConcurrentReconciles").errOut).To(Equal("\n"))

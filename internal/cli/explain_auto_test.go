@@ -14,7 +14,8 @@ var _ = Describe("explain, with autoConcurrency", func() {
 		for i, name := range []string{"aws-0", "aws-1"} {
 			c := buckets()
 			c.Ceiling = 32
-			c.Load.AutoConcurrency, c.Load.AutoConcurrencyReason = int32(12+i), "a higher limit did not pay"
+			c.Load.AutoConcurrency = int32(12 + i)
+			c.Load.AutoConcurrencyReason = "a higher limit did not pay"
 			report(ctx, process(name, "aws", c))
 		}
 		Expect(succeeds(ctx, "explain buckets").out).To(Equal(`

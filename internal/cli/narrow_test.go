@@ -32,7 +32,8 @@ var _ = Describe("-n", func() {
 	}
 
 	BeforeEach(func(ctx context.Context) {
-		one, two = process("aws-0", "aws", buckets()), process("aws-0", "aws", buckets())
+		one = process("aws-0", "aws", buckets())
+		two = process("aws-0", "aws", buckets())
 		two.Namespace = "kube-public"
 		report(ctx, one, two)
 		DeferCleanup(func(ctx context.Context) error { return admin.Delete(ctx, two) })
@@ -76,7 +77,8 @@ var _ = Describe("-n", func() {
 			PolicyVersion: v1alpha1.PolicyVersion{Name: stored.Name, UID: stored.UID, Generation: stored.Generation},
 			Message:       `this version of Sluice does not know the field "spec.target.operatorNamespace"`,
 		}}
-		one.Spec.SkippedPolicies, two.Spec.SkippedPolicies = skipped, skipped
+		one.Spec.SkippedPolicies = skipped
+		two.Spec.SkippedPolicies = skipped
 		write(ctx, one)
 		write(ctx, two)
 		Expect(pause.ends(1).errOut).To(MatchRegexp(`\(Unsupported\).*default/aws-0.*operatorNamespace.*upgrade`))

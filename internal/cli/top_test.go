@@ -21,9 +21,12 @@ var _ = Describe("top", func() {
 		store(ctx, "buckets", onBuckets+"maxConcurrentReconciles: 8, maxInFlightAsync: 20")
 		store(ctx, "freeze", "target: {kind: Pod}, paused: true")
 		busy := buckets(keys(3, v1alpha1.WaitBackoff), keys(120, v1alpha1.WaitConcurrency), keys(900, v1alpha1.WaitScheduled))
-		busy.Load.Running, busy.Load.AsyncInFlight, busy.Load.AsyncOverdue = 8, 1, 1
+		busy.Load.Running = 8
+		busy.Load.AsyncInFlight = 1
+		busy.Load.AsyncOverdue = 1
 		capped := controller("apps", "Deployment", keys(7, v1alpha1.WaitConcurrency))
-		capped.Ceiling, capped.Load.Running = 1, 1
+		capped.Ceiling = 1
+		capped.Load.Running = 1
 		chatty := controller("", "Secret", keys(40, v1alpha1.WaitConcurrency), keys(1, v1alpha1.WaitAPIRateLimit))
 		chatty.Load.Running = 1
 		standby := process("aws-1", "aws", buckets())
@@ -109,7 +112,8 @@ var _ = Describe("control characters in a report", func() {
 		c.Unsupported = []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingTenancy, Message: hostile}}
 		c.Defaults.MinInterval = ptr.To(v1alpha1.Duration(hostile))
 		p := process("bad", hostile, c)
-		p.Spec.Instance, p.Spec.PolicyWatch = hostile, v1alpha1.PolicyWatch{State: hostile, Message: hostile}
+		p.Spec.Instance = hostile
+		p.Spec.PolicyWatch = v1alpha1.PolicyWatch{State: hostile, Message: hostile}
 		p.Spec.Budgets = []v1alpha1.BudgetReport{{Policy: hostile, Scope: v1alpha1.ScopeProcess}}
 		p.Spec.SkippedPolicies = []v1alpha1.SkippedPolicy{{PolicyVersion: v1alpha1.PolicyVersion{Name: hostile, UID: "1"}, Message: hostile}}
 		report(ctx, p)

@@ -106,7 +106,8 @@ var enforcedCases = []struct {
 	{name: "a replica on a deleted namesake", mine: buckets + "paused: true", odd: func(a *reportSpec) { a.Policies[0].UID = "gone" },
 		reason: "Pending"},
 	{name: "a replica that may not read policies", mine: buckets + "paused: true", odd: func(a *reportSpec) {
-		a.Policies, a.PolicyWatch = nil, v1alpha1.PolicyWatch{State: v1alpha1.WatchForbidden, Message: "bind sluice-policy-reader"}
+		a.Policies = nil
+		a.PolicyWatch = v1alpha1.PolicyWatch{State: v1alpha1.WatchForbidden, Message: "bind sluice-policy-reader"}
 	}, reason: "Pending", says: "(Forbidden): bind sluice-policy-reader."},
 	{name: "a replica that obeys a deleted rival", mine: buckets + "paused: true",
 		odd: func(a *reportSpec) { a.Controllers[0].Sources[0].Policy = "deleted" }, reason: "Pending", says: "another policy that sets paused"},
@@ -173,7 +174,9 @@ var enforcedCases = []struct {
 
 	{name: "an abridged report", mine: buckets + "paused: true", odd: abridge, holds: true, reason: "Enforced"},
 	{name: "an abridged report that leaves the controller out and is behind", mine: buckets + "paused: true", odd: func(a *reportSpec) {
-		a.Abridged, a.Controllers, a.Policies[0].Generation = true, nil, 1
+		a.Abridged = true
+		a.Controllers = nil
+		a.Policies[0].Generation = 1
 	}, reason: "Pending"},
 
 	{name: "a kind that nothing governs", mine: "target: {kind: Pod}, paused: true", reason: "NoMatchingController", says: "kubectl get creport"},
@@ -213,7 +216,8 @@ func TestEnforcedTellsTheTruthAndTheFix(t *testing.T) {
 func TestAPolicyForControllersThatAReportLeavesOutIsEnforced(t *testing.T) {
 	p := newPolicy("mine", buckets+"paused: true")
 	spec := reporttest.Spec("storage", []*policy.Policy{p}, queue, bucket)
-	spec.Abridged, spec.Controllers = true, spec.Controllers[:1]
+	spec.Abridged = true
+	spec.Controllers = spec.Controllers[:1]
 
 	v := verdictOn(p, nil, spec)
 	NewWithT(t).Expect(v.Controllers).To(Equal([]v1alpha1.MatchedController{{Operator: "storage", Reason: "Enforced"}}))

@@ -21,7 +21,8 @@ func TestACeilingBoundsAutoConcurrency(t *testing.T) {
 	} {
 		g, controller := NewWithT(t), buckets()
 		// The code's own value is over the ceiling too, which is no concern of this policy.
-		controller.Ceiling, controller.Defaults.MaxConcurrentReconciles = 8, ptr.To[int32](10)
+		controller.Ceiling = 8
+		controller.Defaults.MaxConcurrentReconciles = ptr.To[int32](10)
 		p := parse("auto", onBuckets+"autoConcurrency: "+c.asked)
 		stored := p.Spec.DeepCopy()
 

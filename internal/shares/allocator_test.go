@@ -88,7 +88,8 @@ func TestANewBudgetWaitsAWhileForAMatchingProcessToClaim(t *testing.T) {
 	skipping.Spec.SkippedPolicies = []v1alpha1.SkippedPolicy{{PolicyVersion: d.policies[0].PolicyVersion}}
 	g.Expect(d.plan(d.report("a", "new", 10, 0), skipping)).To(Equal(written{"a": 10}))
 
-	d, slow.Spec.Controllers[0].Kind = newPlanner(), "Queue"
+	d = newPlanner()
+	slow.Spec.Controllers[0].Kind = "Queue"
 	g.Expect(d.plan(d.report("a", "new", 10, 0), slow)).To(Equal(written{"a": 10}))
 }
 

@@ -143,7 +143,8 @@ func TestAProcessThatNeedsTwoBudgetsIsNotStarvedByThoseThatNeedOne(t *testing.T)
 	g, w := NewWithT(t), newWorld(1, slots(1))
 	w.apply(v1alpha1.Target{Group: "*", Kind: "*", Operator: "shop"}, slots(1))
 	shopBuckets, shopTopics := buckets, topics
-	shopBuckets.Operator, shopTopics.Operator = "shop", "shop"
+	shopBuckets.Operator = "shop"
+	shopTopics.Operator = "shop"
 	// The turns of the two budgets never end together.
 	for _, kind := range []v1alpha1.Target{buckets, shopTopics, buckets, shopTopics, shopBuckets} {
 		w.joinBusy(kind)

@@ -75,7 +75,8 @@ func (p *process) readPolicies() {
 				continue
 			}
 			for _, limit := range LimitsOf(matched) {
-				if c.sums = append(c.sums, limit.BudgetSum); !slices.Contains(limits, limit) {
+				c.sums = append(c.sums, limit.BudgetSum)
+				if !slices.Contains(limits, limit) {
 					limits = append(limits, limit)
 				}
 			}
@@ -105,12 +106,14 @@ func (p *process) step() {
 	}
 	w := p.world
 	budgets, urgent := p.claimant.Step(w.now, p)
-	p.budgets, p.urgent = budgets, p.urgent || urgent
+	p.budgets = budgets
+	p.urgent = p.urgent || urgent
 	polled := w.now.Sub(p.polledAt) >= loadInterval
 	if w.now.Sub(p.sentAt) < minWriteInterval || (!p.urgent && !polled) {
 		return
 	}
-	p.urgent, p.polledAt = false, w.now
+	p.urgent = false
+	p.polledAt = w.now
 	load, starts := p.load()
 	newLoad := polled && (starts != p.reportedStarts || !reflect.DeepEqual(load, p.reportedLoad) || w.now.Sub(p.reportedAt) >= heartbeat)
 	if p.cutOff || (!newLoad && reflect.DeepEqual(budgets, p.written)) {
@@ -120,7 +123,10 @@ func (p *process) step() {
 	p.sentAt = sentAt
 	w.reportWrites++
 	w.send(func() { w.applySpec(p, spec) }, func() {
-		p.written, p.reportedAt, p.reportedLoad, p.reportedStarts = budgets, sentAt, load, starts
+		p.written = budgets
+		p.reportedAt = sentAt
+		p.reportedLoad = load
+		p.reportedStarts = starts
 		p.claimant.Wrote(w.now, sentAt, budgets)
 	})
 }
@@ -134,14 +140,16 @@ func (p *process) load() (reports []v1alpha1.ControllerReport, starts uint64) {
 			report.Load.Waiting = []v1alpha1.WaitingKeys{{Reason: v1alpha1.WaitBudget, Budget: claim.Policy, Count: 1}}
 			report.Load.LongestWaiting.Key = strconv.FormatUint(c.starts, 10)
 		}
-		reports, starts = append(reports, report), starts+c.starts
+		reports = append(reports, report)
+		starts = starts + c.starts
 	}
 	return reports, starts
 }
 
 func (p *process) Enforce(allowances map[v1alpha1.BudgetSum]Allowance) {
 	w, before := p.world, p.allowances
-	if p.allowances = allowances; maps.Equal(before, allowances) {
+	p.allowances = allowances
+	if maps.Equal(before, allowances) {
 		return
 	}
 	for sum, allowance := range allowances {
@@ -160,7 +168,8 @@ func (p *process) Measure(sum v1alpha1.BudgetSum) (usage Usage) {
 		if !slices.Contains(c.sums, sum) {
 			continue
 		}
-		usage.Running, usage.Starts = usage.Running+c.running, usage.Starts+c.starts
+		usage.Running = usage.Running + c.running
+		usage.Starts = usage.Starts + c.starts
 		if full, found := c.firstFull(); found && (full.Budget == sum.Budget || p.allowances[sum].Amount == 0) {
 			usage.Blocked += c.blocked()
 		}

@@ -96,7 +96,8 @@ func TestTwoHundredProcessesHoldTheSum(t *testing.T) {
 			}
 			scenario.begin(w)
 			w.run(10 * time.Second)
-			w.reportWrites, w.statusWrites = 0, 0
+			w.reportWrites = 0
+			w.statusWrites = 0
 			use := w.meanUse(duration) / float64(scenario.slots)
 			reports, statuses := float64(w.reportWrites)/duration.Seconds(), float64(w.statusWrites)/duration.Seconds()
 			t.Logf("%d slots: peak %d, mean use %.0f%%, writes a second: %.1f by processes and %.1f by the operator",

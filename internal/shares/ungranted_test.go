@@ -34,8 +34,10 @@ func (w *world) longestWait(duration time.Duration, processes ...*process) (long
 	for range duration / time.Second {
 		w.run(time.Second)
 		for _, p := range processes {
-			if waited[p] += time.Second; p.starts > starts[p] {
-				starts[p], waited[p] = p.starts, 0
+			waited[p] += time.Second
+			if p.starts > starts[p] {
+				starts[p] = p.starts
+				waited[p] = 0
 			}
 			longest = max(longest, waited[p])
 		}

@@ -71,8 +71,10 @@ func newEmptyWorld(seed uint64) *world {
 }
 
 func (w *world) resetCounts() {
-	w.reportWrites, w.statusWrites = 0, 0
-	w.peak, w.peakAllowed = map[v1alpha1.BudgetSum]int64{}, map[v1alpha1.BudgetSum]int64{}
+	w.reportWrites = 0
+	w.statusWrites = 0
+	w.peak = map[v1alpha1.BudgetSum]int64{}
+	w.peakAllowed = map[v1alpha1.BudgetSum]int64{}
 }
 
 func (w *world) setBudget(budget v1alpha1.Budget) { w.apply(buckets, budget) }
@@ -145,7 +147,8 @@ func (wa *watcher) deliver(w *world, event func()) {
 
 // store takes nil to delete.
 func (w *world) store(p *process, report *v1alpha1.ConcurrencyReport) {
-	if w.version++; report == nil {
+	w.version++
+	if report == nil {
 		delete(w.reports, p.name)
 	} else {
 		report.ResourceVersion = strconv.Itoa(w.version)
@@ -162,7 +165,8 @@ func (w *world) applySpec(p *process, spec v1alpha1.ConcurrencyReportSpec) {
 	if old := w.reports[p.name]; old != nil {
 		report = *old
 	}
-	report.Spec, w.heard[p.name] = spec, w.now
+	report.Spec = spec
+	w.heard[p.name] = w.now
 	w.store(p, &report)
 }
 

@@ -54,7 +54,8 @@ func folded(text string) string { return strings.Join(strings.Fields(text), " ")
 func isExcerpt(snippet, source string) bool {
 	for _, part := range elision.Split(snippet, -1) {
 		var found bool
-		if _, source, found = strings.Cut(source, folded(part)); !found {
+		_, source, found = strings.Cut(source, folded(part))
+		if !found {
 			return false
 		}
 	}

@@ -46,7 +46,8 @@ func Outcomes(r *policy.Resolution) []Outcome {
 	for _, setting := range EveryLimit {
 		o := Outcome{Label: string(setting), Decision: policy.Decision{Setting: setting}}
 		if i := slices.IndexFunc(r.Decisions, func(d policy.Decision) bool { return d.Setting == setting }); i >= 0 {
-			o.Decision, o.Policy = r.Decisions[i], r.Decisions[i].Winner.Name
+			o.Decision = r.Decisions[i]
+			o.Policy = r.Decisions[i].Winner.Name
 		}
 		o.Value = TextOf(&r.Limits, setting)
 		all = append(all, o)
@@ -113,7 +114,8 @@ func (s *State) Changes(after []*policy.Policy, target v1alpha1.Target) []Change
 		for _, o := range slices.Concat(olds, nexts) {
 			c := Change{g.Operator, g.Name, o.Label, ValueLabelled(olds, o.Label), ValueLabelled(nexts, o.Label)}
 			if c.Before != c.After && !seen[c] {
-				changes, seen[c] = append(changes, c), true
+				changes = append(changes, c)
+				seen[c] = true
 			}
 		}
 	}

@@ -86,7 +86,7 @@ func (d *Diagnosis) adviseOnPause() *Advice {
 	}
 	return &Advice{
 		Diagnosis: "It is paused, so nothing starts, and deletions stall.",
-		Fix:       "Resume it, once the reason for the pause is gone.",
+		Fix:       "Resume it once the reason for the pause is gone, unless the pause ends by itself.",
 		Changes:   []Change{{Setting: v1alpha1.SettingPaused, Value: "false"}},
 	}
 }

@@ -51,9 +51,12 @@ func checkInstallation(ctx context.Context, c *cluster.Client, s *cluster.State,
 	admission := finding{Check: "Webhook"}
 	switch {
 	case apierrors.IsNotFound(err):
-		admission.Verdict, admission.Detail, admission.Fix = warned, "not installed, so a misspelled kind is not refused", cluster.InstallFix
+		admission.Verdict = warned
+		admission.Detail = "not installed, so a misspelled kind is not refused"
+		admission.Fix = cluster.InstallFix
 	case slices.ContainsFunc(webhook.Webhooks, func(hook admissionv1.ValidatingWebhook) bool { return len(hook.ClientConfig.CABundle) == 0 }):
-		admission.Verdict, admission.Detail = failed, "it has no caBundle, which the operator or cert-manager fills in"
+		admission.Verdict = failed
+		admission.Detail = "it has no caBundle, which the operator or cert-manager fills in"
 		admission.Fix = inspect
 	default:
 		admission = probeWebhook(ctx, c, inspect)

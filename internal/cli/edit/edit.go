@@ -133,13 +133,15 @@ func edit(ctx context.Context, a *plugin.App, args []string, options *editOption
 	)
 	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 	err := retry.OnError(retry.DefaultRetry, raced, func() (err error) {
-		if s, err = a.SelectTarget(ctx, args, options.Selector); err != nil {
+		s, err = a.SelectTarget(ctx, args, options.Selector)
+		if err != nil {
 			return err
 		}
 		if err := keepToNamespace(s); err != nil {
 			return err
 		}
-		if p, err = planFor(s); err != nil {
+		p, err = planFor(s)
+		if err != nil {
 			return err
 		}
 		if err := check(s, p, options); err != nil {
@@ -245,7 +247,8 @@ func store(ctx context.Context, s *plugin.Selection, p *plan, mode dryRun) error
 		if err != nil {
 			return err
 		}
-		step.next.UID, step.next.Generation = next.UID, next.Generation
+		step.next.UID = next.UID
+		step.next.Generation = next.Generation
 	}
 	return nil
 }

@@ -51,7 +51,8 @@ func overlay(base v1alpha1.ConcurrencyPolicySpec, top v1alpha1.Limits, unset []v
 		{Spec: v1alpha1.ConcurrencyPolicySpec{Target: cluster.Everything, Limits: base.Limits, Unset: base.Unset}},
 		{Spec: v1alpha1.ConcurrencyPolicySpec{Target: cluster.Everything, Limits: top, Unset: unset, Priority: 1}},
 	}, &policy.Controller{}, time.Time{})
-	base.Limits, base.Unset = r.Limits, nil
+	base.Limits = r.Limits
+	base.Unset = nil
 	for _, decision := range r.Decisions {
 		if decision.Unset {
 			base.Unset = append(base.Unset, decision.Setting)

@@ -114,7 +114,8 @@ func explain(a *plugin.App, s *plugin.Selection, object *policy.Object) error {
 		e := explanationOf(s.State, g, object)
 		i := slices.IndexFunc(result.Controllers, e.agreesWith)
 		if i < 0 {
-			i, result.Controllers = len(result.Controllers), append(result.Controllers, e)
+			i = len(result.Controllers)
+			result.Controllers = append(result.Controllers, e)
 		}
 		result.Controllers[i].addProcess(g)
 	}

@@ -140,7 +140,8 @@ func tryApplying(ctx context.Context, a *plugin.App, s *plugin.Selection, wanted
 		err = writer.Create(ctx, result)
 	} else {
 		var patch []byte
-		if patch, result, err = mergeAsKubectl(stored, wanted); err != nil {
+		patch, result, err = mergeAsKubectl(stored, wanted)
+		if err != nil {
 			return nil, err
 		}
 		if !reflect.DeepEqual(result.Object["spec"], wanted.Object["spec"]) {
@@ -175,7 +176,8 @@ func mergeAsKubectl(stored, wanted *unstructured.Unstructured) (patch []byte, me
 		return nil, nil, err
 	}
 	lastApplied := []byte(stored.GetAnnotations()[corev1.LastAppliedConfigAnnotation])
-	if patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(lastApplied, modified, current); err != nil {
+	patch, err = jsonmergepatch.CreateThreeWayJSONMergePatch(lastApplied, modified, current)
+	if err != nil {
 		return nil, nil, err
 	}
 	data, err := jsonpatch.MergePatch(current, patch)

@@ -82,7 +82,8 @@ func (p *Printer) Document(result any) error {
 	}
 	text := escapeForDocument(data) + "\n"
 	if p.Format == FormatYAML {
-		if data, err = yaml.JSONToYAML([]byte(text)); err != nil {
+		data, err = yaml.JSONToYAML([]byte(text))
+		if err != nil {
 			return err
 		}
 		text = escapeForDocument(data)

@@ -82,7 +82,9 @@ func (a *App) SelectTarget(ctx context.Context, args []string, sel Selector) (*S
 		target, sel.objects.Names, err = a.parseKind(s, args[0])
 		byName := v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard, Controller: args[0]}
 		if (err != nil || len(s.Controllers(target)) == 0) && len(s.Controllers(byName)) > 0 && !errors.Is(err, errSeveralKinds) {
-			target, sel.objects.Names, err = byName, nil, nil
+			target = byName
+			sel.objects.Names = nil
+			err = nil
 		}
 		if err != nil {
 			return nil, err
@@ -122,7 +124,8 @@ func (a *App) parseKind(s *cluster.State, text string) (target v1alpha1.Target, 
 		return p.Spec.Target, nil, nil
 	}
 	if named {
-		if names, err = addNames(nil, name); err != nil {
+		names, err = addNames(nil, name)
+		if err != nil {
 			return target, nil, fmt.Errorf("in %q, %w", text, err)
 		}
 	}

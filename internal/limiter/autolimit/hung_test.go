@@ -37,10 +37,13 @@ func TestHungReconcilesNeverFillTheLimitWhenSlotsAreRefilledLate(t *testing.T) {
 			}
 			slices.SortFunc(running, func(a, b autolimit.Reconcile) int { return cmp.Compare(a.End, b.End) })
 			ended := running[0]
-			ended.Running, ended.Waiting = hung+len(running), true
-			now, running = ended.End, running[1:]
+			ended.Running = hung + len(running)
+			ended.Waiting = true
+			now = ended.End
+			running = running[1:]
 			tuner.Observe(ended)
-			if lowest = min(lowest, tuner.Limit()); lowest <= hung {
+			lowest = min(lowest, tuner.Limit())
+			if lowest <= hung {
 				t.Fatalf("seed %d: the limit fell to %d with %d reconciles hung", seed, lowest, hung)
 			}
 		}
@@ -55,7 +58,8 @@ func TestARiseIsNotUndoneOntoReconcilesThatHungDuringIt(t *testing.T) {
 	for c.Limit() == 16 {
 		c.run(1, load{})
 	}
-	c.hung, c.lowest = 20, c.Limit()
+	c.hung = 20
+	c.lowest = c.Limit()
 	c.run(2, load{failing: func(int) (bool, bool) { return true, false }})
 	if c.Reason() != autolimit.Failures {
 		t.Fatalf("the rise was not undone: %s", c.Reason())

@@ -25,7 +25,8 @@ type sharing struct {
 
 // suspect starts or renews the suspicion, and reports whether it is new.
 func (s *sharing) suspect() (isNew bool) {
-	if isNew = s.left <= 0; isNew {
+	isNew = s.left <= 0
+	if isNew {
 		s.length = min(max(2*s.length, firstSharedFor), lastSharedFor)
 	}
 	s.left = s.length
@@ -33,7 +34,8 @@ func (s *sharing) suspect() (isNew bool) {
 }
 
 func (s *sharing) pass(rounds float64) {
-	if s.left -= rounds; s.left <= 0 {
+	s.left -= rounds
+	if s.left <= 0 {
 		s.length = max(s.length-rounds, 0)
 	}
 }
@@ -106,11 +108,13 @@ func (s *search) abandonRise(round tally) bool {
 	if s.target <= s.held {
 		return false
 	}
-	if round.add(s.recent, 1); !round.mostlyFails() || !round.failsMoreThan(&s.base) {
+	round.add(s.recent, 1)
+	if !round.mostlyFails() || !round.failsMoreThan(&s.base) {
 		return false
 	}
 	s.undo()
-	s.failsAbove, s.reason = true, Failures
+	s.failsAbove = true
+	s.reason = Failures
 	return true
 }
 
@@ -120,7 +124,10 @@ func (s *search) keep(endIsNear bool) {
 		reason = HigherPaid
 	}
 	s.plan.kept(s.step(), endIsNear)
-	s.held, s.base, s.recent, s.reason = s.target, s.recent, tally{}, reason
+	s.held = s.target
+	s.base = s.recent
+	s.recent = tally{}
+	s.reason = reason
 }
 
 func (s *search) undo() {

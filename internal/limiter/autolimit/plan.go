@@ -45,21 +45,27 @@ func (p *plan) resting() bool { return p.rest > 0 }
 // kept goes on the same way. The best limit may have been stepped over, so the way back is half the step.
 // The step doubles unless the end seems near, or a step down may have been kept by luck.
 func (p *plan) kept(step float64, endIsNear bool) {
-	p.steps[p.next], p.steps[p.next.opposite()] = min(step, maxStep), step/2
+	p.steps[p.next] = min(step, maxStep)
+	p.steps[p.next.opposite()] = step / 2
 	if !endIsNear && (p.next == up || p.onARun) {
 		p.steps[p.next] = min(2*step, maxStep)
 	}
-	p.settled, p.onARun = [2]bool{}, true
+	p.settled = [2]bool{}
+	p.onARun = true
 }
 
 // undone turns round, or rests if nothing is left to try either way.
 func (p *plan) undone(step float64, wasLeast bool) {
-	p.steps[p.next], p.settled[p.next], p.onARun = step/2, wasLeast, false
+	p.steps[p.next] = step / 2
+	p.settled[p.next] = wasLeast
+	p.onARun = false
 	switch {
 	case !p.settled[p.next.opposite()]:
 		p.next = p.next.opposite()
 	case wasLeast:
-		p.next, p.settled = up, [2]bool{}
-		p.rest, p.nextRest = p.nextRest, min(2*p.nextRest, lastRest)
+		p.next = up
+		p.settled = [2]bool{}
+		p.rest = p.nextRest
+		p.nextRest = min(2*p.nextRest, lastRest)
 	}
 }

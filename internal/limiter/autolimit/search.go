@@ -42,12 +42,17 @@ func (s *search) setBounds(least, most int) {
 	case min(s.held, s.target) < least || max(s.held, s.target) > most:
 		*s = newSearch(least, most, s.target, Bounded)
 	case least != s.least || most != s.most:
-		s.least, s.most, s.plan = least, most, newPlan(s.plan.next, maxStep/2)
+		s.least = least
+		s.most = most
+		s.plan = newPlan(s.plan.next, maxStep/2)
 	}
 }
 
 func (s *search) moveTo(target int, reason Reason) {
-	s.target, s.reason, s.recent, s.noise.last = target, reason, tally{}, tally{}
+	s.target = target
+	s.reason = reason
+	s.recent = tally{}
+	s.noise.last = tally{}
 }
 
 // take acts on a round that is over.
@@ -121,10 +126,12 @@ func (s *search) shifted() bool {
 	if !suspected && math.Abs(shift) <= minShift {
 		return false
 	}
-	if s.plan = newPlan(up, maxStep/2); shift < 0 {
+	s.plan = newPlan(up, maxStep/2)
+	if shift < 0 {
 		s.plan.next = down
 	}
-	s.base, s.recent = tally{}, tally{}
+	s.base = tally{}
+	s.recent = tally{}
 	return true
 }
 

@@ -50,7 +50,8 @@ func (c *controller) run(batches int, l load) {
 				r.Failed, r.FailedBefore = l.failing(n)
 			}
 			c.Observe(r)
-			c.lowest, c.highest = min(c.lowest, c.Limit()), max(c.highest, c.Limit())
+			c.lowest = min(c.lowest, c.Limit())
+			c.highest = max(c.highest, c.Limit())
 		}
 		c.now += took
 	}
@@ -175,7 +176,8 @@ func TestNoInputTakesItOutOfBoundsOrStopsItLearning(t *testing.T) {
 				Failed: random.Float64() < failShare, FailedBefore: random.IntN(2) == 0,
 				Running: 1 + random.IntN(60), Waiting: random.IntN(8) > 0,
 			})
-			if c.expect(t, least, 40); changed != (c.Limit() != before) {
+			c.expect(t, least, 40)
+			if changed != (c.Limit() != before) {
 				t.Fatalf("seed %d: Observe returned %v for a move from %d to %d", seed, changed, before, c.Limit())
 			}
 		}

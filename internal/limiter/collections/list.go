@@ -46,7 +46,8 @@ func (l *List[T]) PushFront(link *Link[T], element T) { l.insert(link, element, 
 func (l *List[T]) Remove(link *Link[T]) {
 	if l.contains(link) {
 		l.join(link.prev, link.next)
-		link.prev, link.next = nil, nil
+		link.prev = nil
+		link.next = nil
 		l.len--
 	}
 }

@@ -123,11 +123,13 @@ var _ = Describe("Two replicas", Ordered, func() {
 		// Under Ignore, a failed call would not show.
 		strict := configuration(ctx)
 		webhook := &strict.Webhooks[0]
-		webhook.FailurePolicy, webhook.TimeoutSeconds = ptr.To(admissionv1.Fail), ptr.To[int32](30)
+		webhook.FailurePolicy = ptr.To(admissionv1.Fail)
+		webhook.TimeoutSeconds = ptr.To[int32](30)
 		webhook.ClientConfig.Service.Port = ptr.To(int32(balancer.Port()))
 		Expect(cluster.Client.Update(ctx, strict)).To(Succeed())
 		Eventually(call).WithContext(ctx).Should(MatchError(ContainSubstring("failed calling webhook")))
-		current, lagging = newReplica(balancer), newReplica(balancer)
+		current = newReplica(balancer)
+		lagging = newReplica(balancer)
 	})
 
 	It("that start together agree on one certificate, which the API server trusts", func(ctx context.Context) {
@@ -142,7 +144,8 @@ var _ = Describe("Two replicas", Ordered, func() {
 		current.stop()
 		lagging.stop()
 		// Against this life, the certificate has less than a third left.
-		current.keeper.Validity, lagging.keeper.Validity = 10*day, 10*day
+		current.keeper.Validity = 10 * day
+		lagging.keeper.Validity = 10 * day
 		current.run()
 		callUntil(ctx, func() bool { return current.serial() != old })
 		callUntil(ctx, bothAnswer())

@@ -58,15 +58,18 @@ func Start(env *envtest.Environment) (*Plane, error) {
 	env.UseExistingCluster = new(bool)
 	env.ErrorIfCRDPathMissing = true
 	// Generous, for machines that compile while the servers start.
-	env.ControlPlaneStartTimeout, env.ControlPlaneStopTimeout = 3*time.Minute, 2*time.Minute
+	env.ControlPlaneStartTimeout = 3 * time.Minute
+	env.ControlPlaneStopTimeout = 2 * time.Minute
 	env.CRDInstallOptions.MaxTime = time.Minute
 
 	plane := &Plane{Env: env}
-	if plane.dir, err = os.MkdirTemp("", "sluice-control-plane-"); err != nil {
+	plane.dir, err = os.MkdirTemp("", "sluice-control-plane-")
+	if err != nil {
 		return nil, err
 	}
 	plane.Kubeconfig = filepath.Join(plane.dir, "kubeconfig")
-	if plane.Config, err = env.Start(); err == nil {
+	plane.Config, err = env.Start()
+	if err == nil {
 		err = os.WriteFile(plane.Kubeconfig, env.KubeConfig, 0o600)
 	}
 	if err != nil {

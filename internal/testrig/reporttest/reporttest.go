@@ -42,7 +42,9 @@ func Apply(process *v1alpha1.ConcurrencyReport, policies []*policy.Policy, now t
 		report := &spec.Controllers[i]
 		controller := policy.ControllerOf(process, report)
 		resolution := policy.Resolve(policies, &controller, now)
-		report.Limits.Limits, report.Sources, report.ObjectSources = resolution.Limits, resolution.Sources(), resolution.ObjectSources()
+		report.Limits.Limits = resolution.Limits
+		report.Sources = resolution.Sources()
+		report.ObjectSources = resolution.ObjectSources()
 		for _, p := range slices.Concat(resolution.Matched, resolution.Scheduled) {
 			applied[p] = true
 		}

@@ -62,7 +62,8 @@ func (c *Cloud) serve(r *http.Request, work Work) answer {
 	}
 	if r.Method == http.MethodPut {
 		var err error
-		if call.generation, err = strconv.ParseInt(r.URL.Query().Get("generation"), 10, 64); err != nil {
+		call.generation, err = strconv.ParseInt(r.URL.Query().Get("generation"), 10, 64)
+		if err != nil {
 			return answer{status: http.StatusBadRequest, text: "add the object's generation, as in ?generation=1"}
 		}
 	}
@@ -104,7 +105,8 @@ func (c *Cloud) admit(call *call) (refusal answer, ok bool) {
 	} else {
 		object.SyncCalls++
 	}
-	if call.latency = l.latency; l.workers > 0 {
+	call.latency = l.latency
+	if l.workers > 0 {
 		call.latency, _ = l.queue(time.Since(c.started))
 	}
 	if l.holding {
@@ -151,7 +153,8 @@ func (c *Cloud) finish(call *call, completed bool) answer {
 		object.Exists = false
 		return answer{status: http.StatusOK}
 	case call.method == http.MethodPut:
-		object.Exists, object.Generation = true, call.generation
+		object.Exists = true
+		object.Generation = call.generation
 	case !object.Exists:
 		return answer{status: http.StatusNotFound, text: "no such bucket"}
 	}

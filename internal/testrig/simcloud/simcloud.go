@@ -104,7 +104,8 @@ func (c *Cloud) SetWorkers(work Work, workers int) {
 func (c *Cloud) SetCapacity(work Work, capacity int, retryAfter time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lanes[work].capacity, c.lanes[work].retryAfter = capacity, retryAfter
+	c.lanes[work].capacity = capacity
+	c.lanes[work].retryAfter = retryAfter
 }
 
 // FailWith answers the calls that arrive from now on with an HTTP status; 0 mends the service.

@@ -40,7 +40,8 @@ func (c *Cloud) Stats(work Work) Stats {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	stats := c.lanes[work].stats
-	stats.ByCaller, stats.ByAccount = maps.Clone(stats.ByCaller), maps.Clone(stats.ByAccount)
+	stats.ByCaller = maps.Clone(stats.ByCaller)
+	stats.ByAccount = maps.Clone(stats.ByAccount)
 	return stats
 }
 
@@ -94,7 +95,8 @@ func (s *Stats) record(c *call, change func(*Count)) {
 	change(&s.Count)
 	change(&caller)
 	change(&account)
-	s.ByCaller[c.caller], s.ByAccount[c.account] = caller, account
+	s.ByCaller[c.caller] = caller
+	s.ByAccount[c.account] = account
 }
 
 func (c *Count) refuse()  { c.Refused++ }

@@ -25,7 +25,8 @@ func (s Scenario) bestOfOnePhase() Result {
 		if len(tried) > 0 && result.Successes <= tried[len(tried)-1].Successes {
 			useless++
 		}
-		tried, most = append(tried, result), max(most, result.Successes)
+		tried = append(tried, result)
+		most = max(most, result.Successes)
 	}
 	tried = append(tried, atMax)
 	smallest := slices.IndexFunc(tried, func(r Result) bool { return r.Successes >= 0.98*most })

@@ -94,10 +94,12 @@ func (c *controller) finish(run *Run, e *event) {
 		Running: c.running, Waiting: len(c.due) > 0,
 	}) {
 		run.CountLimit(c.limit, c.limitSince, e.at)
-		c.limit, c.limitSince = c.limiter.Limit(), e.at
+		c.limit = c.limiter.Limit()
+		c.limitSince = e.at
 	}
 	c.running--
-	if c.failures[e.object]++; !e.failed {
+	c.failures[e.object]++
+	if !e.failed {
 		c.failures[e.object] = 0
 	}
 }

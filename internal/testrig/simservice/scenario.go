@@ -94,7 +94,8 @@ func (r *Run) IsBroken(object int) bool { return r.broken[object] }
 
 // Reconcile returns how a reconcile that starts now will go, and counts it at the time of its end.
 func (r *Run) Reconcile(now time.Duration, object int) (took time.Duration, ok bool) {
-	r.now, took = now, r.BrokenTime
+	r.now = now
+	took = r.BrokenTime
 	if !r.broken[object] {
 		took, ok = r.service(now)
 	}

@@ -70,10 +70,12 @@ func (s *Stack) Run(ctx context.Context, program Program) (*Process, error) {
 		return nil, err
 	}
 	p := &Process{Name: program.Name, LogPath: kubeconfig + ".log", path: path}
-	if p.ProbeAddress, err = FreeAddress(); err != nil {
+	p.ProbeAddress, err = FreeAddress()
+	if err != nil {
 		return nil, err
 	}
-	if p.MetricsAddress, err = FreeAddress(); err != nil {
+	p.MetricsAddress, err = FreeAddress()
+	if err != nil {
 		return nil, err
 	}
 	p.args = append([]string{
@@ -118,7 +120,9 @@ func (p *Process) Launch() error {
 		return err
 	}
 	command := exec.Command(p.path, p.args...)
-	command.Env, command.Stdout, command.Stderr = p.env, output, output
+	command.Env = p.env
+	command.Stdout = output
+	command.Stderr = output
 	if err := command.Start(); err != nil {
 		return errors.Join(fmt.Errorf("starting %s: %w", p.Name, err), output.Close())
 	}

@@ -84,17 +84,20 @@ func start(ctx context.Context, env *envtest.Environment, source string) (*Stack
 }
 
 func (s *Stack) prepare(ctx context.Context) (err error) {
-	if s.dir, err = os.MkdirTemp("", "sluice-stack-"); err != nil {
+	s.dir, err = os.MkdirTemp("", "sluice-stack-")
+	if err != nil {
 		return err
 	}
-	if s.webhook, err = NewBalancer(); err != nil {
+	s.webhook, err = NewBalancer()
+	if err != nil {
 		return err
 	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(clientgoscheme.AddToScheme(scheme), v1alpha1.AddToScheme(scheme), storagev1.AddToScheme(scheme)); err != nil {
 		return err
 	}
-	if s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme}); err != nil {
+	s.Client, err = client.NewWithWatch(s.Config, client.Options{Scheme: scheme})
+	if err != nil {
 		return err
 	}
 	return s.Install(ctx)

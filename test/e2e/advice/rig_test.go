@@ -158,7 +158,8 @@ type operator struct {
 
 func (in *incident) startOperator(o operator) {
 	config := rest.CopyConfig(in.cluster.Config)
-	config.QPS, config.Burst = cmp.Or(o.qps, 5), 5
+	config.QPS = cmp.Or(o.qps, 5)
+	config.Burst = 5
 	if !o.stockClient {
 		config = sluice.LimitAPICalls(config)
 	}

@@ -154,7 +154,8 @@ func (w *world) handOver(ctx context.Context) {
 // crowdPolicy loses to the real one. Its limit would show at the cloud if it won.
 func crowdPolicy(number, limit int) *v1alpha1.ConcurrencyPolicy {
 	policy := bucketPolicy(fmt.Sprint("crowd-", number), limits{simcloud.Sync: limit, simcloud.Async: limit})
-	policy.Labels, policy.Spec.Priority = crowd, -1
+	policy.Labels = crowd
+	policy.Spec.Priority = -1
 	return policy
 }
 
@@ -165,7 +166,8 @@ func (w *world) storm(ctx context.Context) {
 	for i := range policies - 1 {
 		policy := crowdPolicy(i, 100)
 		if i >= matching {
-			policy.Spec.Priority, policy.Spec.Target.Controller = 1, policy.Name
+			policy.Spec.Priority = 1
+			policy.Spec.Target.Controller = policy.Name
 		}
 		group.Go(func() error { return w.apply(ctx, policy) })
 	}

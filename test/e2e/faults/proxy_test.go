@@ -43,14 +43,16 @@ func newProxy(config *rest.Config, certDir string) (*proxy, error) {
 		return nil, err
 	}
 	p := &proxy{watches: map[*watchBody]struct{}{}}
-	if p.server, err = rest.TransportFor(rest.AnonymousClientConfig(config)); err != nil {
+	p.server, err = rest.TransportFor(rest.AnonymousClientConfig(config))
+	if err != nil {
 		return nil, err
 	}
 	p.Server = httptest.NewUnstartedServer(&httputil.ReverseProxy{
 		Rewrite:   func(request *httputil.ProxyRequest) { request.SetURL(target) },
 		Transport: p, FlushInterval: -1, ErrorLog: log.New(io.Discard, "", 0),
 	})
-	p.TLS, p.EnableHTTP2 = &tls.Config{Certificates: []tls.Certificate{certificate}}, true
+	p.TLS = &tls.Config{Certificates: []tls.Certificate{certificate}}
+	p.EnableHTTP2 = true
 	p.StartTLS()
 	return p, nil
 }

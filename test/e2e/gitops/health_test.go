@@ -88,7 +88,8 @@ func fluxHealth(object map[string]any) string {
 func status(generation int64, enforced metav1.ConditionStatus, reason string) v1alpha1.ConcurrencyPolicyStatus {
 	accepted := metav1.Condition{Type: v1alpha1.ConditionAccepted, Status: metav1.ConditionTrue, Reason: v1alpha1.ReasonAccepted}
 	if reason == v1alpha1.ReasonNotAccepted {
-		accepted.Status, accepted.Reason = metav1.ConditionFalse, v1alpha1.ReasonExpired
+		accepted.Status = metav1.ConditionFalse
+		accepted.Reason = v1alpha1.ReasonExpired
 	}
 	return v1alpha1.ConcurrencyPolicyStatus{
 		ObservedGeneration: generation,

@@ -26,7 +26,8 @@ var (
 )
 
 var _ = BeforeSuite(func(ctx context.Context) {
-	helmPath, helmHome = tool("helm"), GinkgoT().TempDir()
+	helmPath = tool("helm")
+	helmHome = GinkgoT().TempDir()
 	var err error
 	plane, err = controlplane.Start(&envtest.Environment{})
 	Expect(err).NotTo(HaveOccurred())

@@ -226,7 +226,8 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 			Expect(session).To(gexec.Exit(0))
 			var got v1alpha1.ConcurrencyPolicyList
 			Expect(yaml.UnmarshalStrict(session.Out.Contents(), &got)).To(Succeed())
-			want.Spec.Priority, want.Spec.ExpiresAt = got.Items[0].Spec.Priority, got.Items[0].Spec.ExpiresAt
+			want.Spec.Priority = got.Items[0].Spec.Priority
+			want.Spec.ExpiresAt = got.Items[0].Spec.ExpiresAt
 			Expect(got.Items[0].Spec).To(Equal(want.Spec))
 		}
 	})

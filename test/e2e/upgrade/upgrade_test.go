@@ -132,7 +132,11 @@ var _ = Describe("Processes on the released library and on this one", Ordered, f
 		for _, policy := range fixtures {
 			By(policy.Name)
 			target := &policy.Spec.Target
-			target.Group, target.Kind, target.Version, target.Operator, target.Controller = "storage.example.com", "Bucket", "", oldLibrary, ""
+			target.Group = "storage.example.com"
+			target.Kind = "Bucket"
+			target.Version = ""
+			target.Operator = oldLibrary
+			target.Controller = ""
 			if target.OperatorNamespace != "" {
 				target.OperatorNamespace = stack.ExampleNamespace
 			}

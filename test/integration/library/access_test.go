@@ -88,7 +88,10 @@ var _ = Describe("A host that cannot read policies", func() {
 	const cacheSyncTimeout = 2 * time.Second
 	var work *gate
 	var lists *atomic.Int32
-	BeforeEach(func() { work, lists = &gate{}, &atomic.Int32{} })
+	BeforeEach(func() {
+		work = &gate{}
+		lists = &atomic.Int32{}
+	})
 
 	expectToCarryOn := func(h *host, state v1alpha1.WatchState, fix string) {
 		GinkgoHelper()
@@ -156,7 +159,10 @@ var _ = Describe("Under another version's schema", Ordered, func() {
 			replace(ctx, &shipped.Spec)
 		})
 	})
-	BeforeEach(func(ctx context.Context) { h, work = newHost(ctx), &gate{} })
+	BeforeEach(func(ctx context.Context) {
+		h = newHost(ctx)
+		work = &gate{}
+	})
 
 	It("a stored 3d is reported, its last good version stays, and the policy beside it still updates", func(ctx context.Context) {
 		Eventually(store).WithArguments(ctx, h.manifest(h.name+"-bad", "minInterval: 3d")).Should(Succeed())

@@ -57,7 +57,10 @@ func withControllerNew(h *host, options controller.Options, keys *feed[reconcile
 var _ = Describe("A governed controller", func() {
 	var work *gate
 	var keys *feed[reconcile.Request]
-	BeforeEach(func() { work, keys = &gate{}, &feed[reconcile.Request]{} })
+	BeforeEach(func() {
+		work = &gate{}
+		keys = &feed[reconcile.Request]{}
+	})
 
 	DescribeTable("follows the code's value and then a policy", func(ctx context.Context, assemble assembly, options controller.Options, edit func(*setup)) {
 		h := newHost(ctx, edit)

@@ -37,7 +37,10 @@ var _ = Describe("apiRateLimit", func() {
 
 	It("takes the place of the client's own QPS, and so can raise it", func(ctx context.Context) {
 		// After its burst, this client may make no request for hours.
-		h := newHost(ctx, func(s *setup) { s.config.QPS, s.config.Burst = 0.0001, 20 }, limitAPICalls)
+		h := newHost(ctx, func(s *setup) {
+			s.config.QPS = 0.0001
+			s.config.Burst = 20
+		}, limitAPICalls)
 		h.write(ctx, "maxConcurrentReconciles: 1")
 		keys := h.run(writer(h, written))
 		keys.add(requests("a", 21)...)

@@ -145,10 +145,12 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 
 	start := func(ctx context.Context, drain time.Duration, edits ...func(*setup)) {
 		GinkgoHelper()
-		calls, events = &gate{}, &journal{}
+		calls = &gate{}
+		events = &journal{}
 		calls, events := calls, events
 		h = newHost(ctx, append(edits, func(s *setup) {
-			s.sluice.DrainTimeout, s.manager.GracefulShutdownTimeout = drain, ptr.To(2*time.Hour)
+			s.sluice.DrainTimeout = drain
+			s.manager.GracefulShutdownTimeout = ptr.To(2 * time.Hour)
 		}, intercept(func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
 			if request.Method == http.MethodDelete {
 				events.add("report removed")

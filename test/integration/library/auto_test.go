@@ -17,7 +17,10 @@ var _ = Describe("autoConcurrency", func() {
 		h    *host
 		work *gate
 	)
-	BeforeEach(func(ctx context.Context) { h, work = newHost(ctx), &gate{} })
+	BeforeEach(func(ctx context.Context) {
+		h = newHost(ctx)
+		work = &gate{}
+	})
 
 	// turnOver lets all that is held go at each poll, as a service with no limit would, until so many have run at once.
 	turnOver := func(peak int) {

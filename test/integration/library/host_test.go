@@ -260,9 +260,12 @@ func intercept(f func(request *http.Request, server http.RoundTripper) (*http.Re
 func limitAPICalls(s *setup) { s.config = sluice.LimitAPICalls(s.config) }
 
 func leaderElection(s *setup) {
-	s.manager.LeaderElection, s.manager.LeaderElectionID, s.manager.LeaderElectionNamespace = true, "lease", s.name
+	s.manager.LeaderElection = true
+	s.manager.LeaderElectionID = "lease"
+	s.manager.LeaderElectionNamespace = s.name
 	s.manager.LeaderElectionReleaseOnCancel = true
 	// Long enough for a loaded machine to renew in time.
-	s.manager.LeaseDuration, s.manager.RenewDeadline = ptr.To(2*time.Minute), ptr.To(time.Minute)
+	s.manager.LeaseDuration = ptr.To(2 * time.Minute)
+	s.manager.RenewDeadline = ptr.To(time.Minute)
 	s.manager.RetryPeriod = ptr.To(200 * time.Millisecond)
 }

@@ -35,7 +35,10 @@ func (o *ordinary) Start(context.Context) error {
 var _ = Describe("Under NewManager", func() {
 	var work *gate
 	var keys *feed[reconcile.Request]
-	BeforeEach(func() { work, keys = &gate{}, &feed[reconcile.Request]{} })
+	BeforeEach(func() {
+		work = &gate{}
+		keys = &feed[reconcile.Request]{}
+	})
 
 	It("a controller logs what a stock one does, and so do the workers that a policy adds", func(ctx context.Context) {
 		varying := regexp.MustCompile(`[0-9a-f-]{36}|host-\d+|"worker count"=\d|0x[0-9a-f]+`)

@@ -60,7 +60,10 @@ func (m wrappingManager) Add(runnable manager.Runnable) error {
 var _ = Describe("Under NewManager", func() {
 	var work *gate
 	var keys *feed[reconcile.Request]
-	BeforeEach(func() { work, keys = &gate{}, &feed[reconcile.Request]{} })
+	BeforeEach(func() {
+		work = &gate{}
+		keys = &feed[reconcile.Request]{}
+	})
 
 	startFirst := func(h *host) {
 		h.start()
@@ -131,7 +134,8 @@ var _ = Describe("Under NewManager", func() {
 		}),
 		Entry("with a watch through another cluster's cache", func(h *host, r reconcile.Reconciler) error {
 			other, err := cluster.New(plane.Config, func(options *cluster.Options) {
-				options.Scheme, options.Cache.DefaultNamespaces = hostScheme, map[string]cache.Config{h.name: {}}
+				options.Scheme = hostScheme
+				options.Cache.DefaultNamespaces = map[string]cache.Config{h.name: {}}
 			})
 			Expect(err).NotTo(HaveOccurred())
 			return errors.Join(h.Add(other), h.stockBuilder().WatchesRawSource(bucketSource(other)).Complete(r))

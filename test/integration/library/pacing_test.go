@@ -18,7 +18,10 @@ import (
 var _ = Describe("Pacing", func() {
 	var h *host
 	var attempts *journal
-	BeforeEach(func(ctx context.Context) { h, attempts = newHost(ctx), &journal{} })
+	BeforeEach(func(ctx context.Context) {
+		h = newHost(ctx)
+		attempts = &journal{}
+	})
 
 	touch := func(ctx context.Context, round int) {
 		GinkgoHelper()

@@ -23,8 +23,10 @@ var _ = Describe("Recent work", func() {
 		Expect(listener.Close()).To(Succeed())
 		// The client is a stock one, and each request but the first waits for it.
 		h := newHost(ctx, func(s *setup) {
-			s.config.QPS, s.config.Burst = 2, 1
-			s.sluice.DebugPage, s.manager.Metrics.BindAddress = true, address
+			s.config.QPS = 2
+			s.config.Burst = 1
+			s.sluice.DebugPage = true
+			s.manager.Metrics.BindAddress = address
 		})
 		var work gate
 		write := writer(h, &atomic.Int32{})

@@ -27,8 +27,10 @@ var _ = Describe("The report", func() {
 		var work gate
 		h.run(&work).add(requests("a", 5)...)
 		withoutAges := func(c v1alpha1.ControllerReport) v1alpha1.ControllerReport {
-			c.Load.LongestWaiting, c.Load.LongestRunning = v1alpha1.KeyAge{}, v1alpha1.KeyAge{}
-			c.Load.Hung, c.Load.HungAfterMilliseconds = 0, 0
+			c.Load.LongestWaiting = v1alpha1.KeyAge{}
+			c.Load.LongestRunning = v1alpha1.KeyAge{}
+			c.Load.Hung = 0
+			c.Load.HungAfterMilliseconds = 0
 			c.Load.Namespaces = nil
 			return c
 		}
@@ -56,7 +58,8 @@ var _ = Describe("The report", func() {
 		h.run(idle)
 		// The tests may themselves run in a pod.
 		namespace, err := os.ReadFile("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-		if h.name = "default"; err == nil && string(namespace) != h.name {
+		h.name = "default"
+		if err == nil && string(namespace) != h.name {
 			h.name = string(namespace)
 			Expect(admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: h.name}})).To(Succeed())
 		}
@@ -111,7 +114,8 @@ var _ = Describe("The report", func() {
 		h.start()
 		var reports []v1alpha1.ConcurrencyReport
 		Eventually(func() (_ int, err error) {
-			if reports, err = h.reports(ctx); len(reports) == 0 {
+			reports, err = h.reports(ctx)
+			if len(reports) == 0 {
 				return 0, err
 			}
 			return len(reports[0].Spec.Policies), nil
@@ -150,7 +154,10 @@ var _ = Describe("The debug page", func() {
 			return response.Status + "\n" + string(body), err
 		}
 
-		h := newHost(ctx, func(s *setup) { s.sluice.DebugPage, s.manager.Metrics.BindAddress = true, address })
+		h := newHost(ctx, func(s *setup) {
+			s.sluice.DebugPage = true
+			s.manager.Metrics.BindAddress = address
+		})
 		h.write(ctx, "maxConcurrentReconciles: 2")
 		var work gate
 		h.run(&work).add(requests("a", 3)...)

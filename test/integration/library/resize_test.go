@@ -104,7 +104,10 @@ var _ = Describe("With kubectl alone", func() {
 var _ = Describe("A policy", func() {
 	var h *host
 	var work *gate
-	BeforeEach(func(ctx context.Context) { h, work = newHost(ctx), &gate{} })
+	BeforeEach(func(ctx context.Context) {
+		h = newHost(ctx)
+		work = &gate{}
+	})
 
 	It("pauses a controller, whose keys start on resuming with no further event", func(ctx context.Context) {
 		h.write(ctx, "paused: true, maxConcurrentReconciles: 5")

@@ -26,7 +26,8 @@ var byAccount = sluice.WithTenant(func(object client.Object) string { return obj
 // ofTenant names a Bucket's tenant both in its label and in its spec.
 func ofTenant(tenant string) func(*storagev1.Bucket) {
 	return func(bucket *storagev1.Bucket) {
-		bucket.Labels, bucket.Spec.Account = map[string]string{"team": tenant}, tenant
+		bucket.Labels = map[string]string{"team": tenant}
+		bucket.Spec.Account = tenant
 	}
 }
 
@@ -57,7 +58,8 @@ var _ = Describe("Tenancy", func() {
 		Eventually(work.starts.all).Should(HaveLen(31))
 		Expect(work.starts.all()[30]).To(Equal("b-0"))
 
-		h, work = newHost(ctx), &gate{}
+		h = newHost(ctx)
+		work = &gate{}
 		h.run(work).add(append(requests("a", 30), requests("b", 1)...)...)
 		Eventually(work.held).Should(Equal(1))
 		h.enforce(ctx, "tenancy: {by: Namespace}")
@@ -152,7 +154,8 @@ var _ = Describe("A budget over two controllers", func() {
 
 	start := func(ctx context.Context, settings string) {
 		GinkgoHelper()
-		h, work = newHost(ctx), &gate{}
+		h = newHost(ctx)
+		work = &gate{}
 		h.write(ctx, "maxConcurrentReconciles: 20, "+settings)
 		var first, second feed[reconcile.Request]
 		Expect(h.builder().WatchesRawSource(&first).Complete(work.endless())).To(Succeed())

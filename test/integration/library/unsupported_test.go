@@ -47,7 +47,10 @@ func noteBucketRequests(requests *journal) func(*setup) {
 var _ = Describe("A setting that cannot work", func() {
 	var work *gate
 	var keys *feed[reconcile.Request]
-	BeforeEach(func() { work, keys = &gate{}, &feed[reconcile.Request]{} })
+	BeforeEach(func() {
+		work = &gate{}
+		keys = &feed[reconcile.Request]{}
+	})
 
 	DescribeTable("starts no informer for a kind that was only named to Govern", func(ctx context.Context, edit func(context.Context) func(*setup)) {
 		var bucketRequests journal

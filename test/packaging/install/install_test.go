@@ -57,7 +57,8 @@ func output(command *exec.Cmd) string {
 
 func (u *user) command(ctx context.Context, dir, program string, args ...string) *exec.Cmd {
 	command := exec.CommandContext(ctx, program, args...)
-	command.Dir, command.Env = filepath.Join(u.home, dir), append(os.Environ(), u.env...)
+	command.Dir = filepath.Join(u.home, dir)
+	command.Env = append(os.Environ(), u.env...)
 	return command
 }
 

@@ -72,7 +72,8 @@ func (l *asyncLoad) call(ctx context.Context) (struct{}, error) {
 	time.Sleep(callTime)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.lastCall = time.Now(); l.calls.Add(1) == 1 {
+	l.lastCall = time.Now()
+	if l.calls.Add(1) == 1 {
 		l.firstCall = began
 	}
 	return struct{}{}, nil

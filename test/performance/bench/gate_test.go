@@ -41,7 +41,8 @@ func (g *bareGate) GetWithPriority() (key reconcile.Request, priority int, shutd
 		g.changed.Wait()
 	}
 	if !g.shutDown {
-		key, g.keys = g.keys[0], g.keys[1:]
+		key = g.keys[0]
+		g.keys = g.keys[1:]
 	}
 	return key, 0, g.shutDown
 }

@@ -53,7 +53,8 @@ func BenchmarkChildren(b *testing.B) {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			h, counter, children := newHost(b), newCountdown(), make([]corev1.Secret, count)
 			for i := range children {
-				children[i].Name, children[i].UID = fmt.Sprint("child", i), types.UID(fmt.Sprint(i))
+				children[i].Name = fmt.Sprint("child", i)
+				children[i].UID = types.UID(fmt.Sprint(i))
 			}
 			queues := h.add(1, governed, func(ctx context.Context, key reconcile.Request) (reconcile.Result, error) {
 				for i := range children {

@@ -25,7 +25,9 @@ type score struct {
 
 func (s *score) add(got, best simservice.Result) {
 	successes, limit := got.Successes/best.Successes, got.Limit/best.Limit
-	s.successes, s.limit, s.runs = s.successes+successes, s.limit+limit, s.runs+1
+	s.successes = s.successes + successes
+	s.limit = s.limit + limit
+	s.runs = s.runs + 1
 	if successes < 0.9 || limit >= 2 {
 		s.missed++
 	}

@@ -59,7 +59,9 @@ func specOf(i int) v1alpha1.ConcurrencyPolicySpec {
 		Limits: v1alpha1.Limits{MaxConcurrentReconciles: ptr.To[int32](4)},
 	}
 	if i < wildcardCount {
-		spec.Target, spec.Priority, spec.MaxInFlightAsync = v1alpha1.Target{Group: "*", Kind: "*"}, int32(-i), ptr.To[int32](10)
+		spec.Target = v1alpha1.Target{Group: "*", Kind: "*"}
+		spec.Priority = int32(-i)
+		spec.MaxInFlightAsync = ptr.To[int32](10)
 	}
 	return spec
 }
@@ -92,7 +94,8 @@ func (f *fleet) report(i int) error {
 		controllers = append(controllers, reporttest.Controller(groupOf(i), fmt.Sprint("Kind", kind)))
 	}
 	report := &process.report
-	report.Namespace, report.Name = "default", fmt.Sprint("operator-", i)
+	report.Namespace = "default"
+	report.Name = fmt.Sprint("operator-", i)
 	report.Spec = reporttest.Spec(report.Name, policies, controllers...)
 	if report.ResourceVersion == "" {
 		return f.cluster.Client.Create(f.ctx, report)
@@ -207,7 +210,8 @@ func BenchmarkOperator(b *testing.B) {
 		}
 		for range 3 {
 			total, afterReports := f.edit(0)
-			wide, wideAfterReports = max(wide, total), max(wideAfterReports, afterReports)
+			wide = max(wide, total)
+			wideAfterReports = max(wideAfterReports, afterReports)
 		}
 	}
 	withWebhook := f.admissionP99()

@@ -49,7 +49,9 @@ var _ = Describe("The Bucket controller", func() {
 	BeforeEach(func(ctx SpecContext) {
 		ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "buckets-"}}
 		Expect(k8sClient.Create(ctx, ns)).To(Succeed())
-		namespace, service, reconciles = ns.Name, simcloud.Start(), &sluicetest.Probe{}
+		namespace = ns.Name
+		service = simcloud.Start()
+		reconciles = &sluicetest.Probe{}
 		DeferCleanup(service.Close)
 
 		var err error
