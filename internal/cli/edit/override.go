@@ -29,7 +29,7 @@ func overrideIn(s *plugin.Selection, slot cluster.Slot) cluster.Override {
 	for attempt := 0; p.Name == "" || s.Stored[p.Name] != nil; attempt++ {
 		p.Name = overrideName(s.Target, slot, attempt)
 	}
-	return cluster.Override{p, slot}
+	return cluster.Override{Policy: p, Slot: slot}
 }
 
 // overrideName is the same for everyone, so two people who set a limit at once make one policy.

@@ -143,7 +143,7 @@ func explanationOf(s *cluster.State, g *cluster.Controller, object *policy.Objec
 	for _, o := range cluster.Outcomes(&r) {
 		limit := explainedLimit{Setting: o.Label, SourcedValue: o.SourcedValue}
 		if setting := o.Decision.Setting; setting != v1alpha1.SettingBudget && o.Objects == nil && !abridged {
-			limit.SourcedValue = cluster.SourcedValue{cluster.TextOf(&g.Report.Limits.Limits, setting), g.SourceOf(setting)}
+			limit.SourcedValue = cluster.SourcedValue{Value: cluster.TextOf(&g.Report.Limits.Limits, setting), Policy: g.SourceOf(setting)}
 		}
 		if o.Decision.Winner != nil && limit.Policy == o.Policy {
 			addReasons(s, &limit, &o, g, r.Caps(o.Decision.Setting))
@@ -217,7 +217,7 @@ func addReasons(s *cluster.State, limit *explainedLimit, o *cluster.Outcome, g *
 	}
 	for _, p := range d.Losers {
 		reason := d.Winner.Name + " " + policy.Advantage(d.Winner, p)
-		limit.Losers = append(limit.Losers, loser{cluster.SourcedValue{askedBy(p, d.Setting), p.Name}, reason})
+		limit.Losers = append(limit.Losers, loser{cluster.SourcedValue{Value: askedBy(p, d.Setting), Policy: p.Name}, reason})
 	}
 	if inCode := competingText(&g.Defaults, d.Setting); own && inCode != "" && !d.Unset {
 		limit.Losers = append(limit.Losers, loser{cluster.SourcedValue{Value: inCode}, "any policy beats the code"})
