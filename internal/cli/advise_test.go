@@ -50,10 +50,10 @@ func failing(c v1alpha1.ControllerReport) v1alpha1.ControllerReport {
 }
 
 // advisedCommands returns the arguments that a real shell makes of each command that advise prints.
-func advisedCommands(ctx context.Context, flags string) [][]string {
+func advisedCommands(ctx context.Context) [][]string {
 	GinkgoHelper()
 	var commands [][]string
-	for line := range strings.Lines(succeeds(ctx, "advise "+flags).out) {
+	for line := range strings.Lines(succeeds(ctx, "advise").out) {
 		if strings.HasPrefix(line, "    kubectl sluice ") {
 			words, err := exec.CommandContext(ctx, "sh", "-c", `kubectl() { shift; printf '%s\n' "$@"; }`+"\n"+line).Output()
 			Expect(err).NotTo(HaveOccurred())
@@ -64,9 +64,9 @@ func advisedCommands(ctx context.Context, flags string) [][]string {
 }
 
 // paste runs the first command that advise prints, and returns the override that it would store.
-func paste(ctx context.Context, flags string) v1alpha1.ConcurrencyPolicySpec {
+func paste(ctx context.Context) v1alpha1.ConcurrencyPolicySpec {
 	GinkgoHelper()
-	commands := advisedCommands(ctx, flags)
+	commands := advisedCommands(ctx)
 	Expect(commands).NotTo(BeEmpty())
 	var list v1alpha1.ConcurrencyPolicyList
 	out := startAs(ctx, "kubectl-sluice", append(commands[0], "--dry-run", "-o", "json")...).ends(0).out
@@ -113,30 +113,30 @@ To undo that: kubectl sluice unset Bucket.s3.cloud.test --operator aws --control
 		c, twin := busy(buckets(), 1), buckets()
 		c.Name = `a b'; echo "$(echo c)" #`
 		report(ctx, process("aws-0", "aws", c, twin), process("gcp-0", "gcp", twin))
-		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "s3.cloud.test", Kind: "Bucket", Operator: "aws", Controller: c.Name, OperatorNamespace: "default"}))
+		Expect(paste(ctx).Target).To(Equal(v1alpha1.Target{Group: "s3.cloud.test", Kind: "Bucket", Operator: "aws", Controller: c.Name, OperatorNamespace: "default"}))
 	})
 
 	DescribeTable("does not read a reported kind as a wildcard or a flag", func(ctx context.Context, kind string) {
 		c := busy(controller("", kind), 1)
 		c.Name = "odd"
 		report(ctx, process("aws-0", "aws", c))
-		Expect(paste(ctx, "").Target).To(Equal(v1alpha1.Target{Group: "*", Kind: "*", Operator: "aws", Controller: "odd", OperatorNamespace: "default"}))
+		Expect(paste(ctx).Target).To(Equal(v1alpha1.Target{Group: "*", Kind: "*", Operator: "aws", Controller: "odd", OperatorNamespace: "default"}))
 	}, Entry(nil, "*"), Entry(nil, "--help"), Entry(nil, "cpolicy/git"))
 
 	It("outranks the policy that decides the setting, unless that is the override itself", func(ctx context.Context) {
 		aws := process("aws-0", "aws", busy(buckets(), 2))
 		succeeds(ctx, "set "+exactly+" --max-concurrent-reconciles 2 --wait=false")
 		report(ctx, aws)
-		Expect(paste(ctx, "").Priority).To(BeEquivalentTo(1000))
+		Expect(paste(ctx).Priority).To(BeEquivalentTo(1000))
 		store(ctx, "git", onBuckets+"priority: 5000, maxConcurrentReconciles: 2")
 		report(ctx, aws)
-		Expect(paste(ctx, "").Priority).To(BeEquivalentTo(5001))
+		Expect(paste(ctx).Priority).To(BeEquivalentTo(5001))
 	})
 
 	It("resumes what is paused", func(ctx context.Context) {
 		store(ctx, "freeze", onBuckets+"paused: true")
 		report(ctx, process("aws-0", "aws", buckets(keys(1, v1alpha1.WaitPaused))))
-		Expect(paste(ctx, "").Paused).To(HaveValue(BeFalse()))
+		Expect(paste(ctx).Paused).To(HaveValue(BeFalse()))
 	})
 
 	It("spells out control characters in a key, as top, explain and doctor do", func(ctx context.Context) {
@@ -144,7 +144,7 @@ To undo that: kubectl sluice unset Bucket.s3.cloud.test --operator aws --control
 		for _, line := range []string{"advise", "top", "explain *", "doctor"} {
 			Expect(succeeds(ctx, line).out).To(ContainSubstring(`shop/\x1b[2J\n    kubectl`), line)
 		}
-		Expect(advisedCommands(ctx, "")).To(ConsistOf(ContainElement("--max-concurrent-reconciles=8")))
+		Expect(advisedCommands(ctx)).To(ConsistOf(ContainElement("--max-concurrent-reconciles=8")))
 	})
 })
 

@@ -1,6 +1,7 @@
 package limiter
 
 import (
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -28,6 +29,12 @@ func (l *logLines) at(verbosity int) func(*Config[string]) {
 	}
 }
 
+func (l *logLines) all() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.lines)
+}
+
 func TestTheLogSaysWhyAKeyWaitedAndWhenItStarted(t *testing.T) {
 	for reason, limits := range map[string]Limits{
 		"Concurrency":       concurrency(1),
@@ -41,7 +48,7 @@ func TestTheLogSaysWhyAKeyWaitedAndWhenItStarted(t *testing.T) {
 			pass(second)
 			r.Add("next")
 			pass(time.Minute)
-			g.Expect(log.lines).To(Equal([]string{
+			g.Expect(log.all()).To(Equal([]string{
 				"level=5 msg=Key starts key=first priority=0 waited=0s",
 				"level=5 msg=Key waits key=next reason=" + reason,
 				"level=5 msg=Key starts key=next priority=0 waited=9s reason=" + reason,
@@ -56,7 +63,7 @@ func TestTheLogSaysUntilWhenAFailedKeyWaits(t *testing.T) {
 		r := newRig(t, backingOff(time.Minute, time.Hour), fails, log.at(logLevel))
 		r.Add("key")
 		pass(second)
-		g.Expect(log.lines).To(HaveExactElements(
+		g.Expect(log.all()).To(HaveExactElements(
 			ContainSubstring("Key starts"),
 			HavePrefix("level=5 msg=Key waits key=key reason=Backoff until="+r.began.Add(time.Minute).Format(time.DateTime)),
 		))
@@ -75,5 +82,5 @@ func TestALogThatIsOffCostsNoAllocation(t *testing.T) {
 		q.logWait("key")
 		q.logStart(w)
 	})).To(BeZero())
-	g.Expect(log.lines).To(BeEmpty())
+	g.Expect(log.all()).To(BeEmpty())
 }

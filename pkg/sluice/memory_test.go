@@ -77,11 +77,11 @@ func (m *memoryPolicies) setFault(fault func(*http.Request) (*http.Response, err
 func (m *memoryPolicies) RoundTrip(request *http.Request) (*http.Response, error) {
 	switch path := request.URL.Path; {
 	case path == "/apis" && m.crdMissing:
-		return answer(http.StatusOK, metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: "apps"}}}), nil
+		return answer(metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: "apps"}}}), nil
 	case path == "/apis":
-		return answer(http.StatusOK, metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: v1alpha1.GroupVersion.Group}}}), nil
+		return answer(metav1.APIGroupList{Groups: []metav1.APIGroup{{Name: v1alpha1.GroupVersion.Group}}}), nil
 	case path == "/apis/"+v1alpha1.GroupVersion.String():
-		return answer(http.StatusOK, metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "concurrencypolicies"}}}), nil
+		return answer(metav1.APIResourceList{APIResources: []metav1.APIResource{{Name: "concurrencypolicies"}}}), nil
 	case strings.HasSuffix(path, "/concurrencypolicies"):
 		return m.servePolicies(request)
 	default:
@@ -104,12 +104,12 @@ func (m *memoryPolicies) servePolicies(request *http.Request) (*http.Response, e
 	if request.URL.Query().Has("watch") {
 		reader, writer := io.Pipe()
 		go m.stream(request, writer)
-		response := answer(http.StatusOK, nil)
+		response := answer(nil)
 		response.Body = reader
 		return response, nil
 	}
 	items, version := m.stored()
-	return answer(http.StatusOK, map[string]any{
+	return answer(map[string]any{
 		"apiVersion": v1alpha1.GroupVersion.String(), "kind": "ConcurrencyPolicyList",
 		"metadata": metav1.ListMeta{ResourceVersion: strconv.Itoa(version)}, "items": items,
 	}), nil
@@ -138,9 +138,9 @@ func (m *memoryPolicies) stream(request *http.Request, to *io.PipeWriter) {
 	}
 }
 
-func answer(code int, body any) *http.Response {
+func answer(body any) *http.Response {
 	encoded, _ := json.Marshal(body)
-	return &http.Response{StatusCode: code, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(encoded))}
+	return &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: io.NopCloser(bytes.NewReader(encoded))}
 }
 
 func refusal(code int) *http.Response {

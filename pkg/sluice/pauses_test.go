@@ -82,10 +82,10 @@ func TestAPauseHoldsThroughARestartWhileThePolicyListIsSlowOrFails(t *testing.T)
 			withOperator(t, func(o *operator) {
 				o.startPaused(fault())
 				pass(5 * time.Minute)
-				o.Expect(len(o.reconciled())).To(BeZero())
+				o.Expect(o.reconciled()).To(BeEmpty())
 				o.Expect(o.status("freeze").Reason).To(Equal(v1alpha1.ReasonEnforced))
 				o.lift("freeze")
-				o.Expect(len(o.reconciled())).To(Equal(1000))
+				o.Expect(o.reconciled()).To(HaveLen(1000))
 			}, func(s *operatorSetup) { s.config.Timeout = 15 * second })
 		})
 	}
@@ -111,11 +111,11 @@ func TestTheWaitForPoliciesEnds(t *testing.T) {
 				o.Expect(sluice.Setup(o, sluice.Options{PolicyWait: c.policyWait})).To(Succeed())
 				o.startPaused(refusing(c.code, never))
 				pass(c.waits)
-				o.Expect(len(o.reconciled())).To(BeZero())
+				o.Expect(o.reconciled()).To(BeEmpty())
 				if c.endedUpTo > 0 {
 					// The controller needs a moment to see that its cache has synced.
 					pass(c.endedUpTo - c.waits + 200*ms)
-					o.Expect(len(o.reconciled())).To(Equal(1000))
+					o.Expect(o.reconciled()).To(HaveLen(1000))
 				}
 			})
 		})
@@ -125,7 +125,7 @@ func TestTheWaitForPoliciesEnds(t *testing.T) {
 func TestThePolicyWatchIsUnreachableWhileConnectionsAreClosedOrHang(t *testing.T) {
 	for name, fault := range map[string]policyFault{
 		"closed": func(*http.Request) (*http.Response, error) { return nil, io.EOF },
-		"hung": func(request *http.Request) (*http.Response, error) {
+		"hung": func(request *http.Request) (*http.Response, error) { //nolint:unparam // policyFault fixes the results.
 			<-request.Context().Done()
 			return nil, request.Context().Err()
 		},
@@ -232,7 +232,7 @@ func TestADeletedObjectKeepsItsLabelsForItsLastReconcile(t *testing.T) {
 				pass(time.Hour)
 				o.Expect(o.reconciled()).To(ConsistOf("shop/b0"))
 				o.lift("freeze")
-				o.Expect(len(o.reconciled())).To(Equal(401))
+				o.Expect(o.reconciled()).To(HaveLen(401))
 			}, edit)
 		})
 	}

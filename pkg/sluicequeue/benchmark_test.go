@@ -71,7 +71,7 @@ func BenchmarkNoOpKey(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer stop()
-	keys := keysIn("shop", 1000)
+	keys := shopKeys(1000)
 	for name, config := range map[string]workqueue.TypedRateLimitingQueueConfig[string]{
 		"with metrics":    {Name: "foos", MetricsProvider: prometheusProvider{}},
 		"without metrics": {},

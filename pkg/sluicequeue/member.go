@@ -60,7 +60,7 @@ func newMember[T comparable](p *process, name string, s settings) (*member[T], e
 		identity: policy.Controller{Operator: p.agent.Operator(), Name: name, Kind: s.kind, Ceiling: s.ceiling},
 		apiMeter: apimeter.New(),
 	}
-	return m, m.objectNames.init(s)
+	return m, m.init(s)
 }
 
 // join is for a controller that starts its own workers.

@@ -44,7 +44,7 @@ func TestAPolicyRaisesAndLowersTheWorkersWhileTheyRun(t *testing.T) {
 	withRig(t, func(r *rig) {
 		c := newFoos(r, sluicequeue.WithCeiling(50))
 		c.run(r, 2)
-		c.add(keysIn("shop", 5000)...)
+		c.add(shopKeys(5000)...)
 		r.Expect(c.mostAtOnce()).To(Equal(2))
 		for _, step := range []struct {
 			settings string
@@ -63,7 +63,7 @@ func TestAutoConcurrencyAddsWorkersForABacklog(t *testing.T) {
 		c := newFoos(r)
 		c.run(r, 2)
 		r.apply(ofFoo + "autoConcurrency: {max: 16}")
-		c.add(keysIn("shop", 5000)...)
+		c.add(shopKeys(5000)...)
 		pass(3 * time.Minute)
 		r.Expect(c.mostAtOnce()).To(Equal(16))
 	})
@@ -74,7 +74,7 @@ func TestTwoCallsOfRunAddUp(t *testing.T) {
 		c := newFoos(r)
 		c.run(r, 2)
 		c.run(r, 3)
-		c.add(keysIn("shop", 20)...)
+		c.add(shopKeys(20)...)
 		r.Expect(c.mostAtOnce()).To(Equal(5))
 	})
 }
@@ -86,7 +86,7 @@ func TestWithoutRunAPauseWorksAndConcurrencyIsUnsupported(t *testing.T) {
 		for range 3 {
 			go c.process(r.t.Context())
 		}
-		c.add(keysIn("shop", 3)...)
+		c.add(shopKeys(3)...)
 		r.Expect(c.starts()).To(BeEmpty())
 		r.apply(ofFoo + "maxConcurrentReconciles: 1")
 		r.Expect(c.mostAtOnce()).To(Equal(3))
@@ -177,7 +177,7 @@ func TestNamespacesTakeTurnsUnderTenancy(t *testing.T) {
 	withRig(t, func(r *rig) {
 		c := newFoos(r)
 		r.apply(ofFoo + "tenancy: {by: Namespace}")
-		c.add(append(keysIn("shop", 100), "bank/0")...)
+		c.add(append(shopKeys(100), "bank/0")...)
 		c.run(r, 1)
 		pass(time.Second)
 		r.Expect(c.starts()).To(ConsistOf("shop/0", "bank/0"))
@@ -212,8 +212,10 @@ func TestAddRateLimitedOnARunningKeyIsAFailureUnlessTheLoopPollsWithIt(t *testin
 			c.add("key")
 			pass(time.Minute)
 			recent := r.reported().Controllers[0].Load.Recent.Reconciles
-			r.Expect(recent.Failed > 0).To(Equal(failed))
-			r.Expect(recent.Succeeded > 0).To(Equal(!failed))
+			someFailed := recent.Failed > 0
+			someSucceeded := recent.Succeeded > 0
+			r.Expect(someFailed).To(Equal(failed))
+			r.Expect(someSucceeded).To(Equal(!failed))
 		})
 	}
 }

@@ -235,9 +235,9 @@ func (c *controller[T]) mostAtOnce() int {
 	return peak
 }
 
-func keysIn(namespace string, count int) (keys []string) {
+func shopKeys(count int) (keys []string) {
 	for i := range count {
-		keys = append(keys, fmt.Sprint(namespace, "/", i))
+		keys = append(keys, fmt.Sprint("shop/", i))
 	}
 	return keys
 }

@@ -38,7 +38,8 @@ func work(ctx context.Context, process func(context.Context) bool, shuttingDown 
 	life, end := context.WithCancel(ctx)
 	defer end()
 	wait.UntilWithContext(life, func(context.Context) {
-		for process(ctx) { //nolint:revive // The work is in the condition.
+		for process(ctx) {
+			// The work is in the condition.
 		}
 		if shuttingDown() {
 			end()

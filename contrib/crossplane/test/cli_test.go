@@ -67,7 +67,7 @@ var _ = Describe("With the CLI client", func() {
 		Eventually(p.permits).Should(BeZero())
 
 		GinkgoT().Setenv("TMPDIR", shortTempDir()) // A new pod has no workspaces.
-		expectOneItemAfterRestart(p, cliKind, "thing")
+		expectOneItemAfterRestart(p, cliKind)
 	})
 
 	It("a failed call is shown and retried", func() {

@@ -22,8 +22,9 @@ import (
 )
 
 // expectOneItemAfterRestart also lifts the provider's limits.
-func expectOneItemAfterRestart(p *provider, kind, name string) {
+func expectOneItemAfterRestart(p *provider, kind string) {
 	GinkgoHelper()
+	const name = "thing"
 	p.restart()
 	p.cloud.Behave(nil)
 	p.cloud.Linger(nil)
@@ -69,7 +70,7 @@ var _ = DescribeTableSubtree("An async create that no reconcile follows", func(k
 		Eventually(hogging).Should(Receive())
 		endCreate()
 		things.delete("hog")
-		expectOneItemAfterRestart(p, kind, "thing")
+		expectOneItemAfterRestart(p, kind)
 	})
 
 	It("is recorded without a read of the service", func() {
@@ -86,7 +87,7 @@ var _ = DescribeTableSubtree("An async create that no reconcile follows", func(k
 		startCreate()
 		p.limit("paused: true")
 		endCreate()
-		expectOneItemAfterRestart(p, kind, "thing")
+		expectOneItemAfterRestart(p, kind)
 	})
 
 	It("is recorded once the API server is back", func() {
@@ -100,7 +101,7 @@ var _ = DescribeTableSubtree("An async create that no reconcile follows", func(k
 		startCreate()
 		p.limit("paused: true")
 		endCreate()
-		expectOneItemAfterRestart(p, kind, "thing")
+		expectOneItemAfterRestart(p, kind)
 	})
 
 	It("is left to the next reconcile if the API server forbids the write", func() {
@@ -168,7 +169,7 @@ var _ = DescribeTable("An update that renames its item during a pause is recorde
 	gate.open()
 	Eventually(p.cloud.InFlight).Should(BeZero())
 	Eventually(p.permits).Should(BeZero())
-	expectOneItemAfterRestart(p, kind, "thing")
+	expectOneItemAfterRestart(p, kind)
 }, Entry("with the plugin SDK client", sdkKind), Entry("with the plugin framework client", frameworkKind), Entry("inside Reconcile", syncKind))
 
 func hasExternalName(thing apis.Object) bool { return meta.GetExternalName(thing) != "" }

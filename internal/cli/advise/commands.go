@@ -77,17 +77,16 @@ func exactTarget(g *cluster.Controller) v1alpha1.Target {
 
 func (c *commands) addLimits(changes []diagnosis.Change) {
 	existing, exists := c.override(cluster.LimitsSlot)
-	command := "set " + c.arguments
-	var added []string
+	var flags, added []string
 	var rivals []*policy.Policy
 	for _, change := range changes {
-		command += settingFlag(change.Setting, change.Value)
+		flags = append(flags, settingFlag(change.Setting, change.Value))
 		rivals = append(rivals, c.state.PolicyNamed(c.controller.SourceOf(change.Setting)))
 		if !exists || !decides(&existing.Spec, change.Setting) {
 			added = append(added, string(change.Setting))
 		}
 	}
-	c.do = append(c.do, command+lifetime+c.priorityFlag(rivals...))
+	c.do = append(c.do, "set "+c.arguments+strings.Join(flags, "")+lifetime+c.priorityFlag(rivals...))
 
 	var undo []string
 	if exists {
@@ -185,13 +184,14 @@ func (c *commands) restoring(o cluster.Override) string {
 		command += " --budget " + string(policy.ScopeOf(budget))
 		limits = policy.BudgetLimits(budget)
 	}
+	var flags []string
 	for _, value := range policy.Values(&limits) {
-		command += settingFlag(value.Setting, diagnosis.FlagValue(&limits, value.Setting))
+		flags = append(flags, settingFlag(value.Setting, diagnosis.FlagValue(&limits, value.Setting)))
 	}
 	for _, setting := range o.Spec.Unset {
-		command += settingFlag(setting, "")
+		flags = append(flags, settingFlag(setting, ""))
 	}
-	return command + c.termsOf(o)
+	return command + strings.Join(flags, "") + c.termsOf(o)
 }
 
 // termsOf returns the flags that give an override's expiry and priority.

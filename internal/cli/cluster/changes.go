@@ -74,11 +74,11 @@ func BudgetText(budget *v1alpha1.Budget) string {
 	if budget == nil {
 		return ""
 	}
-	text := sumsText(policy.BudgetLimits(budget))
+	parts := []string{sumsText(policy.BudgetLimits(budget))}
 	for _, exception := range policy.ExceptionsOf(budget) {
-		text += fmt.Sprintf("; %s for %s", sumsText(policy.ExceptionLimits(&exception)), output.ShellWord(exception.Tenant))
+		parts = append(parts, fmt.Sprintf("%s for %s", sumsText(policy.ExceptionLimits(&exception)), output.ShellWord(exception.Tenant)))
 	}
-	return text
+	return strings.Join(parts, "; ")
 }
 
 func sumsText(sums v1alpha1.Limits) string {

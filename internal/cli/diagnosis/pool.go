@@ -8,10 +8,12 @@ import (
 	"github.com/sluice/sluice/api/v1alpha1"
 )
 
+// leastHungAge is how long work must have run to count as hung.
+const leastHungAge Seconds = 30
+
 const (
-	// Work is hung once it has run for leastHungAge, and for hungInMeans times the mean.
-	leastHungAge Seconds = 30
-	hungInMeans          = 5
+	// hungInMeans is how many times the mean it must have run, too.
+	hungInMeans = 5
 	// fewestFailures keeps one or two errors in a quiet controller from counting as mostly failing.
 	fewestFailures = 3
 )

@@ -68,7 +68,8 @@ func TestThrottlingIsNamedOrRuledOutOnlyOnEvidence(t *testing.T) {
 			got := rowsOf(t, saveTwo(t, c.operator))[0]
 			g.Expect(got.LimitedBy).To(Equal(c.cause))
 			g.Expect(strings.Contains(got.Fix, "throttling")).To(Equal(c.cause == either), got.Fix)
-			g.Expect(got.WorkersNeeded > 0).To(Equal(c.cause != qps))
+			advisesWorkers := got.WorkersNeeded > 0
+			g.Expect(advisesWorkers).To(Equal(c.cause != qps))
 		})
 	}
 }

@@ -50,7 +50,7 @@ type pageWriter struct {
 }
 
 func (w *pageWriter) family(name, kind string, lines func(q queue)) {
-	fmt.Fprintf(w, "# HELP %s Some help.\n# TYPE %s %s\n", name, name, kind)
+	_, _ = fmt.Fprintf(w, "# HELP %s Some help.\n# TYPE %s %s\n", name, name, kind)
 	for _, q := range w.queues {
 		if q.workers > 0 || strings.HasPrefix(name, "workqueue_") {
 			lines(q)
@@ -65,7 +65,7 @@ func (w *pageWriter) sample(name string, q queue, labels string, value float64) 
 	if strings.HasPrefix(name, "workqueue_") {
 		owner = "name"
 	}
-	fmt.Fprintf(w, "%s{%s=\"%s\"%s} %g\n", name, owner, labelEscapes.Replace(q.name), labels, value)
+	_, _ = fmt.Fprintf(w, "%s{%s=\"%s\"%s} %g\n", name, owner, labelEscapes.Replace(q.name), labels, value)
 }
 
 func (w *pageWriter) simple(name, kind string, value func(q queue) float64) {

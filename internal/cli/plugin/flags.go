@@ -17,8 +17,10 @@ type FlagValue struct {
 	Parse  func(string) error
 }
 
+// Set implements pflag.Value.
 func (v *FlagValue) Set(text string) error { return v.Parse(text) }
 
+// Type implements pflag.Value.
 func (v *FlagValue) Type() string { return v.Syntax.Pattern }
 
 func (v *FlagValue) String() string { return "" }

@@ -79,13 +79,7 @@ func (a *App) SelectTarget(ctx context.Context, args []string, sel Selector) (*S
 	}
 	target := cluster.Everything
 	if len(args) > 0 {
-		target, sel.objects.Names, err = a.parseKind(s, args[0])
-		byName := v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard, Controller: args[0]}
-		if (err != nil || len(s.Controllers(target)) == 0) && len(s.Controllers(byName)) > 0 && !errors.Is(err, errSeveralKinds) {
-			target = byName
-			sel.objects.Names = nil
-			err = nil
-		}
+		target, sel.objects.Names, err = a.parseKindOrController(s, args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -111,6 +105,17 @@ func (a *App) SelectTarget(ctx context.Context, args []string, sel Selector) (*S
 		return nil, err
 	}
 	return &Selection{s, c, target}, nil
+}
+
+// parseKindOrController takes the text for a controller's name if it names no governed kind.
+func (a *App) parseKindOrController(s *cluster.State, text string) (target v1alpha1.Target, names []string, err error) {
+	target, names, err = a.parseKind(s, text)
+	namesGovernedKind := errors.Is(err, errSeveralKinds) || err == nil && len(s.Controllers(target)) > 0
+	byName := v1alpha1.Target{Group: policy.Wildcard, Kind: policy.Wildcard, Controller: text}
+	if !namesGovernedKind && len(s.Controllers(byName)) > 0 {
+		return byName, nil, nil
+	}
+	return target, names, err
 }
 
 // parseKind reads KIND, KIND/NAME or cpolicy/NAME. It returns the names of the objects apart.

@@ -56,15 +56,20 @@ func controllerOf(v reflect.Value) (*Controller, error) {
 		return c, errOwnQueue
 	case !bind(&c.do, v, "Do") && strings.HasPrefix(do.Type().Name(), "TypedReconciler["):
 		return c, errOwnKeys
-	case c.do != nil && canReadSources() && bind(&c.newQueue, v, "NewQueue") && bind(&c.logConstructor, v, "LogConstructor") &&
-		bind(&c.workers, v, "MaxConcurrentReconciles") && bind(&c.rateLimiter, v, "RateLimiter") &&
-		bind(&c.recoverPanic, v, "RecoverPanic") && bind(&c.enableWarmup, v, "EnableWarmup") &&
-		bind(&c.timeout, v, "ReconciliationTimeout") &&
-		bind(&c.mu, v, "mu") && bind(&c.queue, v, "Queue") && bind(&c.sources, v, "startWatches"):
+	case c.do != nil && canReadSources() && c.bindFields(v):
 		return c, nil
 	default:
 		return c, errChanged
 	}
+}
+
+// bindFields reports whether the controller has all the other fields that Sluice needs.
+func (c *Controller) bindFields(v reflect.Value) bool {
+	return bind(&c.newQueue, v, "NewQueue") && bind(&c.logConstructor, v, "LogConstructor") &&
+		bind(&c.workers, v, "MaxConcurrentReconciles") && bind(&c.rateLimiter, v, "RateLimiter") &&
+		bind(&c.recoverPanic, v, "RecoverPanic") && bind(&c.enableWarmup, v, "EnableWarmup") &&
+		bind(&c.timeout, v, "ReconciliationTimeout") &&
+		bind(&c.mu, v, "mu") && bind(&c.queue, v, "Queue") && bind(&c.sources, v, "startWatches")
 }
 
 // HasInformer reports whether a cache already has an informer for the kind, in the form of the

@@ -186,8 +186,8 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 		`policy "one-shard" overrides minInterval where both match`),
 	Entry("in silence for some objects", "target: {group: storage.example.com, kind: Bucket, operatorNamespace: default, objects: {namespaces: [default]}}, "+
 		"maxConcurrentReconciles: 1"),
-	Entry("with a warning for a misspelled namespace", "target: {kind: Pod, objects: {namespaces: [default, defualt]}}, paused: true",
-		`spec.target.objects.namespaces: "defualt" does not exist, so the policy selects nothing there now`),
+	Entry("with a warning for a misspelled namespace", "target: {kind: Pod, objects: {namespaces: [default, defaults]}}, paused: true",
+		`spec.target.objects.namespaces: "defaults" does not exist, so the policy selects nothing there now`),
 	Entry("in silence for a cap of objects beside a stronger limit", "target: {group: batch, kind: Job, objects: {names: [a]}}, maxInFlightAsync: 5"),
 	Entry("with a warning for a cap of objects that would raise a limit", "target: {group: storage.example.com, kind: Bucket, objects: {names: [a]}}, "+
 		"maxConcurrentReconciles: 5", "it never raises a limit"),

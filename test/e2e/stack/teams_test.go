@@ -20,7 +20,7 @@ var _ = Describe("A team's switch", Ordered, ContinueOnFailure, func() {
 		shop, blog = "shop", "blog"
 		ownPolicy  = "shop-switch"
 	)
-	asTeam := func(ctx context.Context, name, patch string, flags ...string) error {
+	asTeam := func(ctx context.Context, name, patch string, flags ...string) error { //nolint:unparam // A nested function passes flags.
 		_, err := cluster.Kubectl(ctx, "", append([]string{"patch", "cpolicy", name, "--as=shop-team", "--type=merge", "--patch", patch}, flags...)...)
 		return err
 	}

@@ -31,14 +31,13 @@ func (h *host) addControllers(count int, r reconcile.Reconciler) []*feed[reconci
 	return feeds
 }
 
-// limitTeam puts in force a wildcard policy for the namespace team-N, and returns its name.
-func (h *host) limitTeam(ctx context.Context, team int, limits v1alpha1.Limits) string {
+// limitTeam puts in force a wildcard policy for the namespace team-N.
+func (h *host) limitTeam(ctx context.Context, team int, limits v1alpha1.Limits) {
 	GinkgoHelper()
 	name := fmt.Sprintf("%s-team-%d", h.name, team)
 	objects := &v1alpha1.ObjectSelector{Namespaces: []string{fmt.Sprint("team-", team)}}
 	target := v1alpha1.Target{Group: "*", Kind: "*", Operator: h.name, Objects: objects}
 	Expect(sluicetest.Apply(ctx, h, name, v1alpha1.ConcurrencyPolicySpec{Target: target, Limits: limits})).To(Succeed())
-	return name
 }
 
 // reasons returns what the status of each of the host's policies would say, by its stored report.

@@ -74,7 +74,7 @@ func (s *script) Reconcile(ctx context.Context, request reconcile.Request) (reco
 	case "polls":
 		return reconcile.Result{RequeueAfter: time.Millisecond}, nil
 	case "requeues":
-		return reconcile.Result{Requeue: true}, nil //nolint:staticcheck // Reconcilers still return it.
+		return reconcile.Result{Requeue: true}, nil
 	}
 	return reconcile.Result{}, nil
 }
