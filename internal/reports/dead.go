@@ -69,7 +69,9 @@ type holder struct {
 
 // sinceOnServer goes by the API server's clock, because those of two nodes may differ.
 func (h holder) sinceOnServer() time.Time {
-	return LastWrite(h.report).Add(-h.report.Spec.ReportedAt.Sub(h.since))
+	// A clock that was set back would put the start in the future, after that of any successor.
+	held := max(h.report.Spec.ReportedAt.Sub(h.since), 0)
+	return LastWrite(h.report).Add(-held)
 }
 
 func (h holder) replaces(other holder) bool {

@@ -55,3 +55,15 @@ func TestAProcessIsDeadOnceALaterOneHasItsLeaseOrItsContainer(t *testing.T) {
 		})
 	}
 }
+
+func TestAClockThatWasSetBackDoesNotLetADeadProcessReplaceItsSuccessor(t *testing.T) {
+	dead := life{lease: "a/b", lastWrite: 50}.report()
+	dead.Spec.ReportedAt = metav1.NewTime(dead.Spec.ReportedAt.Add(-time.Hour))
+	live := life{lease: "a/b", since: 65, lastWrite: 90}.report()
+
+	successors := Replaced([]*v1alpha1.ConcurrencyReport{dead, live})
+
+	g := NewWithT(t)
+	g.Expect(successors[live]).To(BeNil())
+	g.Expect(successors[dead]).To(BeIdenticalTo(live))
+}
