@@ -47,7 +47,8 @@ func (a *App) RESTConfig() (*rest.Config, error) {
 	return config, nil
 }
 
-// ClusterFlags repeats the flags that chose the cluster, so that a pasted command goes to the same one.
+// ClusterFlags repeats the flags that chose the cluster and the user, so that a pasted command goes to
+// the same one with the same credentials. It never prints a token.
 func (a *App) ClusterFlags() string {
 	var flags string
 	add := func(name string, value *string) {
@@ -59,6 +60,14 @@ func (a *App) ClusterFlags() string {
 	add("context", a.Config.Context)
 	add("cluster", a.Config.ClusterName)
 	add("server", a.Config.APIServer)
+	add("user", a.Config.AuthInfoName)
+	add("client-certificate", a.Config.CertFile)
+	add("client-key", a.Config.KeyFile)
+	add("as", a.Config.Impersonate)
+	add("as-uid", a.Config.ImpersonateUID)
+	for _, group := range cluster.ValueOf(a.Config.ImpersonateGroup) {
+		add("as-group", &group)
+	}
 	return flags
 }
 
