@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/host/metrics"
 	"github.com/sluice/sluice/internal/limiter"
 	"github.com/sluice/sluice/internal/policy"
 )
@@ -53,7 +54,7 @@ func (a *Agent) enforce(policies policySet, waiting bool) {
 	a.cluster.apply(plans, limits)
 	resume()
 	a.logSelections(plans)
-	a.publish(policies, plans)
+	a.publish(policies, members, plans)
 
 	if slices.ContainsFunc(policies.valid, (*policy.Policy).Timed) {
 		a.alarm.Set(now, policy.NextChange(policies.valid, now))
@@ -75,13 +76,18 @@ func suspend(queues []Queue) (resume func()) {
 }
 
 // publish makes the plans that are in force visible to reports.
-func (a *Agent) publish(policies policySet, plans map[Controller]*plan) {
+func (a *Agent) publish(policies policySet, planned []member, plans map[Controller]*plan) {
+	// A controller that has left and joined again since may have other defaults. It then has new metrics.
+	byMetrics := make(map[*metrics.Controller]*plan, len(planned))
+	for _, m := range planned {
+		byMetrics[m.metrics] = plans[m.controller]
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.applied = policies
 	a.windowsAt = a.catalog.changedAt
 	for _, m := range a.members {
-		if next := plans[m.controller]; next != nil {
+		if next := byMetrics[m.metrics]; next != nil {
 			m.plan = next
 			m.identity.Kind = next.kind
 		}
