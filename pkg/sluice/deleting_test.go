@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -114,4 +115,35 @@ func TestDeletingIsUnsupportedWhereObjectsCannotBeRead(t *testing.T) {
 			HaveField("Reason", v1alpha1.ReasonUnsupported), HaveField("Message()", ContainSubstring("target.objects.deleting cannot work"))))
 		o.Expect(o.reconciled()).To(HaveLen(1))
 	}, withOptions(sluice.ForController("pod", sluice.WithKind(&corev1.Pod{}))))
+}
+
+// Its keys never name an object that is in the cache.
+func TestAPauseHoldsAControllerThatQueuesOnlyDeletedObjects(t *testing.T) {
+	for _, objects := range []string{"deleting: true", "namespaces: [shop]", "selector: {matchLabels: {team: a}}"} {
+		t.Run(objects, func(t *testing.T) {
+			withOperator(t, func(o *operator) {
+				pods := o.createPods("shop", "a", 3)
+				o.apply("keep", pauseOf(objects))
+				options, reconciler, err := sluice.Govern(o, &corev1.Pod{}, controller.Options{}, o)
+				o.Expect(err).NotTo(HaveOccurred())
+				onlyDeletions := predicate.Funcs{
+					CreateFunc: func(event.CreateEvent) bool { return false },
+					DeleteFunc: func(event.DeleteEvent) bool {
+						// This lets Sluice's handler hear of the deletion first.
+						time.Sleep(time.Millisecond)
+						return true
+					},
+				}
+				o.Expect(o.builder("pod").For(&corev1.Pod{}).WithEventFilter(onlyDeletions).WithOptions(options).Complete(reconciler)).To(Succeed())
+				o.start()
+				pass(time.Minute)
+				o.objects.write(watch.Deleted, pods[0])
+				pass(time.Hour)
+				o.Expect(o.reconciled()).To(BeEmpty())
+				o.Expect(o.status("keep").Reason).To(Equal(v1alpha1.ReasonEnforced))
+				o.lift("keep")
+				o.Expect(o.reconciled()).To(ConsistOf("shop/a0"))
+			})
+		})
+	}
 }

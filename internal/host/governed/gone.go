@@ -51,6 +51,14 @@ func (g *goneObjects) noteCreated(key client.ObjectKey) {
 	delete(g.byKey, key)
 }
 
+// wasDeleted reports whether the key is that of a deleted object which is still remembered.
+func (g *goneObjects) wasDeleted(key client.ObjectKey) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	object := g.byKey[key]
+	return object != nil && object.last != nil
+}
+
 // lastState returns nil for an object that was never seen, and false until that is sure. The key
 // is then inspected again.
 func (g *goneObjects) lastState(key client.ObjectKey) (last client.Object, known bool) {

@@ -29,7 +29,7 @@ func (c *Controller[K]) checkKey(key K) {
 
 func (c *objectCache) checkKey(key client.ObjectKey) {
 	switch object, ok := c.get(key); {
-	case object != nil:
+	case object != nil, c.gone.wasDeleted(key):
 		c.noteKeys(aKeyNamedAnObject)
 	case ok && c.keys.Load() == noKeySeen && !c.isKnownEmpty():
 		c.noteKeys(noKeyNamedAnObject)
