@@ -15,6 +15,10 @@ import (
 // processStart is the same for all the agents of a process, so that none is taken for another's successor.
 var processStart = metav1.Now()
 
+// ipcNamespace is the pod's, and outlives a restart of its containers. It tells apart pods that have
+// their node's host name. It is empty off Linux.
+var ipcNamespace, _ = os.Readlink("/proc/self/ns/ipc")
+
 // tenures are what the process has that a successor would take over. They prove its predecessor dead.
 type tenures struct {
 	container v1alpha1.Tenure
@@ -26,7 +30,7 @@ type tenures struct {
 func newTenures(operator, instance, lease string) tenures {
 	// A restarted container gives its process the same ID, which no two live ones on a host share.
 	// The command line tells the containers of one pod apart.
-	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %d %q", operator, instance, os.Getpid(), os.Args))
+	hash := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %d %q", operator, instance, ipcNamespace, os.Getpid(), os.Args))
 	return tenures{
 		container: v1alpha1.Tenure{Name: hex.EncodeToString(hash[:8]), Since: processStart},
 		lease: sync.OnceValue(func() v1alpha1.Tenure {
