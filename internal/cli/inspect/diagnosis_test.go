@@ -120,7 +120,8 @@ func TestTheFixNamesTheSettingOfAWellKnownOperator(t *testing.T) {
 	}
 }
 
-func TestAGovernedControllerGetsSetOnlyIfItLacksWorkers(t *testing.T) {
+// A saved page does not say where its operator runs, so a set command would change every installation.
+func TestAGovernedControllerOfAnUnknownInstallationIsSentToAdvise(t *testing.T) {
 	g := NewWithT(t)
 	governed := func(q queue, lines ...string) row {
 		o := running(q)
@@ -130,8 +131,7 @@ func TestAGovernedControllerGetsSetOnlyIfItLacksWorkers(t *testing.T) {
 		return rowsOf(t, append(saveTwo(t, o), "--context", "prod"))[0]
 	}
 	const full, target = `sluice_waiting_keys{reason="Concurrency"} 120`, `'*' --operator 'it'\''s' --controller short`
-	g.Expect(governed(short, full).Command).To(MatchRegexp(
-		`^kubectl sluice set ` + regexp.QuoteMeta(target) + ` --max-concurrent-reconciles=\d+ --for \w+ .*--context prod$`))
+	g.Expect(governed(short, full).Command).To(MatchRegexp(`^kubectl sluice advise ` + regexp.QuoteMeta(target) + ` .*--context prod$`))
 	g.Expect(governed(short, full, `sluice_limit{limit="auto_concurrency_max"} 64`).Command).To(HavePrefix("kubectl sluice advise " + target))
 
 	for _, reason := range []string{"Paused", "RateLimit", "Budget", "Backoff", "AsyncSlot"} {

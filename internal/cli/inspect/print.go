@@ -146,5 +146,9 @@ func printAdvice(out *output.Printer, c *controller) {
 		out.Line("")
 		out.Line("    %s", c.Command)
 	}
+	if c.Undo != "" {
+		out.Line("")
+		out.Line("To undo that: %s", c.Undo)
+	}
 	out.Line("")
 }

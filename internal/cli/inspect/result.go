@@ -57,6 +57,7 @@ type controller struct {
 	WorkersNeeded int32            `json:"workersNeeded,omitempty"`
 	Setting       *workers.Setting `json:"setting,omitempty"`
 	Command       string           `json:"command,omitempty"`
+	Undo          string           `json:"undo,omitempty"`
 }
 
 // totals are the reconciles since the process started.
@@ -104,12 +105,16 @@ func (p *process) controller(name string, settings workers.Process, clusterFlags
 	c.Diagnosis = advice.Diagnosis
 	var remedy string
 	switch {
-	case f.Governed != nil && (advice.Workers == 0 || f.Governed.Auto):
+	case f.Governed != nil && (advice.Workers == 0 || f.Governed.Auto || p.Namespace == ""):
+		// Without the namespace, set would change every installation of the operator.
 		remedy = "It has Sluice, whose report tells more than its metrics:"
 		c.Command = "kubectl sluice advise " + p.targetOf(name, f) + clusterFlags
 	case f.Governed != nil:
 		c.WorkersNeeded = advice.Workers
-		c.Command = fmt.Sprintf("kubectl sluice set %s --max-concurrent-reconciles=%d --for 1h%s", p.targetOf(name, f), advice.Workers, clusterFlags)
+		c.Command = p.setWorkers(name, f, int(advice.Workers)) + clusterFlags
+		if f.Workers != nil {
+			c.Undo = p.setWorkers(name, f, int(*f.Workers)) + clusterFlags
+		}
 	case advice.MeasureFor > 0:
 		advice.Fix = fmt.Sprintf("Run inspect again with --duration %s.", durationFor(advice.MeasureFor))
 	case advice.Workers == 0:
@@ -192,4 +197,8 @@ func (p *process) targetOf(name string, f *reading.Figures) string {
 	return cluster.TargetArguments(v1alpha1.Target{
 		Group: policy.Wildcard, Kind: policy.Wildcard, Operator: f.Governed.Operator, Controller: name, OperatorNamespace: p.Namespace,
 	})
+}
+
+func (p *process) setWorkers(name string, f *reading.Figures, count int) string {
+	return fmt.Sprintf("kubectl sluice set %s --max-concurrent-reconciles=%d --for 1h", p.targetOf(name, f), count)
 }

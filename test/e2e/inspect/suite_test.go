@@ -178,7 +178,7 @@ type row struct {
 	Workers, BusyWorkers, DonePerSecond, ErrorsPerSecond, MeanSeconds *float64
 	Waiting                                                           float64
 	SpanSeconds                                                       float64
-	LimitedBy, Diagnosis, Fix, Command                                string
+	LimitedBy, Diagnosis, Fix, Command, Undo                          string
 	WorkersNeeded                                                     int
 	Setting                                                           struct{ Flag string }
 }
