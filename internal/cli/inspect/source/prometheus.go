@@ -2,17 +2,18 @@ package source
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
-	prometheusv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
 
 	"github.com/sluice/sluice/internal/cli/inspect/reading"
@@ -42,7 +43,7 @@ func Prometheus(ctx context.Context, server Server, query Query, observer Observ
 	if err != nil {
 		return nil, fmt.Errorf("--prometheus: %w", err)
 	}
-	targets, err := query.run(ctx, prometheusv1.NewAPI(apiClient), observer)
+	targets, err := query.run(ctx, apiClient, observer)
 	switch {
 	case isRefusal(err):
 		return nil, fmt.Errorf("querying %s: %w; give --token-file with a token that may query it", address.Redacted(), withoutAddress(err))
@@ -83,7 +84,7 @@ func (q Query) selector(names ...string) string {
 }
 
 // run returns the scrapes of each target that had controllers at the time.
-func (q Query) run(ctx context.Context, prometheus prometheusv1.API, observer Observer) (map[target]scrapes, error) {
+func (q Query) run(ctx context.Context, prometheus api.Client, observer Observer) (map[target]scrapes, error) {
 	// Only an instant query leaves out the targets that have gone.
 	present := q.selector("workqueue_depth", "workqueue_adds_total", "controller_runtime_reconcile_total")
 	live, err := ask[model.Vector](ctx, prometheus, fmt.Sprintf("count by (%s) (%s)", targetLabels, present), q.At, observer)
@@ -116,20 +117,44 @@ func (q Query) run(ctx context.Context, prometheus prometheusv1.API, observer Ob
 	return targets, nil
 }
 
-func ask[T model.Value](ctx context.Context, prometheus prometheusv1.API, query string, at time.Time, observer Observer) (T, error) {
+// answer is what Prometheus's API returns for a query whose result is a T.
+type answer[T model.Value] struct {
+	Status   string   `json:"status"`
+	Error    string   `json:"error"`
+	Warnings []string `json:"warnings"`
+	Data     struct {
+		Result T `json:"result"`
+	} `json:"data"`
+}
+
+// ask does without the client's typed Query, whose signature differs between the supported versions.
+func ask[T model.Value](ctx context.Context, prometheus api.Client, query string, at time.Time, observer Observer) (T, error) {
 	var none T
-	value, warnings, err := prometheus.Query(ctx, query, at)
+	arguments := url.Values{"query": {query}}
+	if !at.IsZero() {
+		arguments.Set("time", at.Format(time.RFC3339Nano))
+	}
+	address := prometheus.URL("/api/v1/query", nil)
+	address.RawQuery = arguments.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
 		return none, err
 	}
-	for _, warning := range warnings {
+	response, body, err := prometheus.Do(ctx, request) //nolint:bodyclose // Do has read and closed it.
+	if err != nil {
+		return none, err
+	}
+	var got answer[T]
+	if err := json.Unmarshal(body, &got); err != nil {
+		return none, fmt.Errorf("it answered %s, and not as Prometheus does: %w", response.Status, err)
+	}
+	if got.Status != "success" {
+		return none, fmt.Errorf("it answered %s: %s", response.Status, got.Error)
+	}
+	for _, warning := range got.Warnings {
 		observer.Warn("Prometheus says: %s", warning)
 	}
-	result, ok := value.(T)
-	if !ok {
-		return none, fmt.Errorf("it answered with a %s, and not a %s", value.Type(), none.Type())
-	}
-	return result, nil
+	return got.Data.Result, nil
 }
 
 // apiOnly names the answers that are not from Prometheus's API, which its client would only call bad.
