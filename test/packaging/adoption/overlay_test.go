@@ -28,9 +28,10 @@ func TestTheManualsOverlayGovernsAProjectWithNoEdit(t *testing.T) {
 
 	page, err := os.ReadFile(controlplane.Path("docs", "tasks", "adopt.md"))
 	p.Expect(err).NotTo(HaveOccurred())
-	// This makes go get take the work tree.
-	useWorkTree := "go mod edit -replace=" + module + "=" + controlplane.Path() + " ../overlay/go.mod\ngo get"
-	p.run("bash", "-ec", strings.Replace(overlayCommands.FindStringSubmatch(string(page))[1], "go get", useWorkTree, 1))
+	// This stands in for go get, so that the work tree is what is tested.
+	useWorkTree := "go mod edit -require=" + module + "@v0.0.0 -replace=" + module + "=" + controlplane.Path() + " ../overlay/go.mod"
+	commands := overlayCommands.FindStringSubmatch(string(page))[1]
+	p.run("bash", "-ec", strings.Replace(commands, "go get -modfile=../overlay/go.mod "+module, useWorkTree, 1))
 	p.Expect(p.run("git", "status", "--porcelain")).To(Equal(before))
 
 	plane, err := controlplane.Start(&envtest.Environment{
