@@ -79,11 +79,12 @@ func (x *ObjectIndex) Selecting(object Object, buffer []int) []int {
 }
 
 // selectingUnknown assumes whatever holds the object back: every policy that might select it does,
-// unless it would lift a pause.
+// unless it would only lift a pause.
 func (x *ObjectIndex) selectingUnknown(object Object, found []int) []int {
 	for i, p := range x.policies {
 		resumes := !valueOr(p.Spec.Paused, true) || slices.Contains(p.Spec.Unset, v1alpha1.SettingPaused)
-		if selectsKey(p.Spec.Target.Objects, object) && (!resumes || !p.InDoubt(object)) {
+		caps := p.Spec.Limits != v1alpha1.Limits{Paused: p.Spec.Paused}
+		if selectsKey(p.Spec.Target.Objects, object) && (!resumes || caps || !p.InDoubt(object)) {
 			found = append(found, i)
 		}
 	}

@@ -77,6 +77,7 @@ func withOperator(t *testing.T, test func(*operator), edits ...func(*operatorSet
 		for _, kind := range []string{"Pod", "ConfigMap", "Secret"} {
 			mapper.Add(corev1.SchemeGroupVersion.WithKind(kind), meta.RESTScopeNamespace)
 		}
+		mapper.Add(corev1.SchemeGroupVersion.WithKind("Node"), meta.RESTScopeRoot)
 		setup := operatorSetup{
 			config: &rest.Config{Host: "127.0.0.1", Transport: o.policies},
 			manager: manager.Options{

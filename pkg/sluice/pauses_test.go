@@ -11,8 +11,16 @@ import (
 
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/watch"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/api/v1alpha1"
@@ -321,5 +329,81 @@ func TestAnObjectThatWasDeletedBeforeAnyPolicyIsHeldByALaterPauseOfItsLabels(t *
 			o.Expect(o.reconciled()).To(ConsistOf("shop/b0"))
 			o.lift("freeze")
 		}
+	})
+}
+
+func TestACapThatAlsoResumesHoldsWhileLabelsAreUnknown(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		o.objects.listTime = 5 * second
+		pods := o.createPods("shop", "a", 50)
+		o.apply("canary", "target: {kind: Pod, objects: {selector: {matchLabels: {team: a}}}}, paused: false, rateLimit: {count: 1, per: 1h, burst: 1}")
+		late := o.newController("late")
+		o.start()
+		pass(500 * ms)
+		o.Expect(errors.Join(late.Watch(o.own(&corev1.Pod{})), late.Watch(queueing(pods...)))).To(Succeed())
+		pass(time.Minute)
+		o.Expect(o.reconciled()).To(HaveLen(1))
+	})
+}
+
+// lateHandlers is an informer on which Sluice's handler hears of a deletion after the controller's, which is added in another way.
+type lateHandlers struct {
+	toolscache.SharedIndexInformer
+}
+
+func (l lateHandlers) AddEventHandlerWithResyncPeriod(handler toolscache.ResourceEventHandler, resync time.Duration) (toolscache.ResourceEventHandlerRegistration, error) {
+	return l.SharedIndexInformer.AddEventHandlerWithResyncPeriod(toolscache.ResourceEventHandlerDetailedFuncs{
+		AddFunc:    handler.OnAdd,
+		UpdateFunc: handler.OnUpdate,
+		DeleteFunc: func(object any) {
+			time.Sleep(10 * ms)
+			handler.OnDelete(object)
+		},
+	}, resync)
+}
+
+func TestAPauseHoldsTheFirstKeyOfAControllerThatQueuesOnlyDeletions(t *testing.T) {
+	hearLate := func(s *operatorSetup) {
+		newInformer := s.manager.Cache.NewInformer
+		s.manager.Cache.NewInformer = func(lw toolscache.ListerWatcher, example runtime.Object, resync time.Duration, indexers toolscache.Indexers) toolscache.SharedIndexInformer {
+			return lateHandlers{newInformer(lw, example, resync, indexers)}
+		}
+	}
+	for _, pause := range []string{pauseShop, pauseTeamA} {
+		withOperator(t, func(o *operator) {
+			pods := o.createPods("shop", "a", 2)
+			o.apply("freeze", pause)
+			onlyDeletions := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
+			keys := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
+				return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(pod)}}
+			})
+			o.Expect(o.builder("pod").Watches(&corev1.Pod{}, keys).WithEventFilter(onlyDeletions).Complete(o)).To(Succeed())
+			o.start()
+			pass(time.Minute)
+			o.objects.write(watch.Deleted, pods[0])
+			pass(time.Hour)
+			o.Expect(o.reconciled()).To(BeEmpty(), pause)
+			o.Expect(o.status("freeze").Reason).To(Equal(v1alpha1.ReasonEnforced))
+			o.lift("freeze")
+			o.Expect(o.reconciled()).To(ConsistOf("shop/a0"))
+		}, hearLate)
+	}
+}
+
+func TestAChangeOfLabelsReachesAClusterScopedObjectWhoseKeyHasANamespace(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", Labels: map[string]string{"team": "a"}}}
+		o.objects.write(watch.Added, node)
+		o.apply("freeze", "target: {kind: Node, objects: {selector: {matchLabels: {team: a}}}}, paused: true")
+		inShop := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "big"}}
+		noEvents := predicate.NewPredicateFuncs(func(client.Object) bool { return false })
+		o.Expect(o.builder("node").For(&corev1.Node{}, builder.WithPredicates(noEvents)).WatchesRawSource(queueing(inShop)).Complete(o)).To(Succeed())
+		o.start()
+		pass(time.Minute)
+		o.Expect(o.reconciled()).To(BeEmpty())
+
+		o.objects.write(watch.Modified, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "2"}})
+		pass(0)
+		o.Expect(o.reconciled()).To(ConsistOf("shop/big"))
 	})
 }

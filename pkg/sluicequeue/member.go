@@ -50,6 +50,8 @@ type run struct {
 
 // inspection is what the queue is to learn of each key.
 type inspection struct {
+	// keys is true if something depends on whether keys name objects.
+	keys     bool
 	tenants  bool
 	selector *agent.Selector
 }
@@ -120,7 +122,7 @@ func (*member[T]) Explain(types.NamespacedName) (limiter.KeyStatus, bool) {
 }
 
 func (m *member[T]) Prepare(needs agent.Needs) {
-	wanted := inspection{selector: needs.Selector}
+	wanted := inspection{keys: m.hasKind && needs.DependsOnKeys(), selector: needs.Selector}
 	wanted.tenants = needs.Tenancy.By != "" && m.tenancyProblem(needs.Tenancy) == ""
 	if wanted == m.inspecting {
 		return
@@ -135,10 +137,8 @@ func (m *member[T]) Prepare(needs agent.Needs) {
 
 func (m *member[T]) inspect(key T, wanted inspection) (facts limiter.Facts) {
 	name, ok := m.nameOf(key)
+	m.evidence.Note(ok, m.applyAgain)
 	if !ok {
-		if !m.sawOtherKey.Swap(true) {
-			m.process.agent.Refresh()
-		}
 		return facts
 	}
 	if wanted.tenants {
@@ -148,6 +148,11 @@ func (m *member[T]) inspect(key T, wanted inspection) (facts limiter.Facts) {
 		facts.Selection = wanted.selector.Select(policy.Object{Namespace: name.Namespace, Name: name.Name})
 	}
 	return facts
+}
+
+// applyAgain lets no key start until the agent has applied the policies again.
+func (m *member[T]) applyAgain() {
+	m.process.agent.AfterApply(m.keys.Suspend())
 }
 
 func (m *member[T]) Unsupported(needs agent.Needs) []v1alpha1.UnsupportedSetting {

@@ -3,19 +3,19 @@ package sluicequeue
 import (
 	"fmt"
 	"reflect"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/cache"
+
+	"github.com/sluice/sluice/internal/host/agent"
 )
 
 // objectNames tells which object each of a queue's keys names.
 type objectNames[T comparable] struct {
 	hasKind bool
 	// custom is the function given to WithObjectName, or nil.
-	custom func(T) cache.ObjectName
-	// sawOtherKey is true once a key is known that names no object.
-	sawOtherKey atomic.Bool
+	custom   func(T) cache.ObjectName
+	evidence agent.KeyEvidence
 }
 
 func (n *objectNames[T]) init(s settings) error {
@@ -31,7 +31,7 @@ func (n *objectNames[T]) init(s settings) error {
 	// The keys of an untyped queue can only be judged as they come.
 	var zero T
 	if _, ok := n.nameOf(zero); !ok && reflect.TypeFor[T]().Kind() != reflect.Interface {
-		n.sawOtherKey.Store(true)
+		n.evidence.Note(false, func() {})
 	}
 	return nil
 }
@@ -73,8 +73,8 @@ func (n *objectNames[T]) keyProblem() string {
 	switch {
 	case !n.hasKind:
 		return "the queue has no kind, so its keys may name anything; its author can give it one with sluicequeue.WithKind"
-	case n.sawOtherKey.Load():
-		return "some of the queue's keys are not of the form namespace/name; its author can read them with sluicequeue.WithObjectName"
+	case !n.evidence.NameObjects():
+		return "the queue's keys are not of the form namespace/name; its author can read them with sluicequeue.WithObjectName"
 	default:
 		return ""
 	}

@@ -162,8 +162,8 @@ func TestSelectionIsUnsupportedWhereKeysMayNameNoObject(t *testing.T) {
 		options []sluicequeue.Option
 	}{
 		{[]string{"shop/a"}, nil},
-		{[]string{"shop/a", "shop/a/1"}, []sluicequeue.Option{kind}},
-		{[]string{"a:1", "b"}, []sluicequeue.Option{kind, panics}},
+		{[]string{"shop/a/1", "shop/a/2"}, []sluicequeue.Option{kind}},
+		{[]string{"a", "b"}, []sluicequeue.Option{kind, panics}},
 	} {
 		started, unsupported := startsUnderPauseOfShop(t, row.keys, row.options...)
 		g.Expect(started).To(ConsistOf(row.keys))
@@ -171,6 +171,22 @@ func TestSelectionIsUnsupportedWhereKeysMayNameNoObject(t *testing.T) {
 	}
 	_, unsupported := startsUnderPauseOfShop[int](t, nil, kind)
 	g.Expect(unsupported).To(ConsistOf(v1alpha1.SettingObjects))
+}
+
+func TestAKeyThatNamesNoObjectLiftsNoPauseOfTheOthers(t *testing.T) {
+	for _, keys := range [][]string{{"shop/a", "resync/all/now", "shop/b"}, {"resync/all/now", "shop/a", "shop/b"}} {
+		withRig(t, func(r *rig) {
+			c := newFoos(r)
+			r.apply(pauseOfShop)
+			c.run(r, 1)
+			for _, key := range keys {
+				c.add(key)
+				pass(time.Minute)
+			}
+			r.Expect(c.starts()).To(ConsistOf("resync/all/now"))
+			r.Expect(r.unsupported()).To(BeEmpty())
+		})
+	}
 }
 
 func TestNamespacesTakeTurnsUnderTenancy(t *testing.T) {

@@ -66,6 +66,11 @@ type Needs struct {
 	Selector *Selector
 }
 
+// DependsOnKeys reports whether a setting works only if the controller's keys name objects.
+func (n Needs) DependsOnKeys() bool {
+	return n.Objects || n.SpecChange || n.Tenancy.By != ""
+}
+
 // member is what the agent keeps for one governed controller.
 type member struct {
 	controller Controller

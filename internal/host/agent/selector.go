@@ -183,7 +183,7 @@ func (s *Selector) combine(object policy.Object) *slots.Selection {
 		case *paused:
 			selection.PausedBy = p.Name
 			selection.Resumed = false
-		default:
+		case !p.InDoubt(object):
 			selection.PausedBy = ""
 			selection.Resumed = true
 		}

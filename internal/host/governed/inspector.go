@@ -59,6 +59,9 @@ func (c *Controller[K]) stateOf(key client.ObjectKey, wanted inspection) objectS
 	if !wanted.revision && !wanted.lastState {
 		return objectState{}
 	}
+	if key.Namespace != "" && !c.keysHaveNamespaces.Load() {
+		c.keysHaveNamespaces.Store(true)
+	}
 	objects := c.objects.Load()
 	current, readable := objects.get(key)
 	if !readable {

@@ -1,25 +1,17 @@
 package governed
 
 import (
+	"time"
+
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// keyEvidence says whether a controller's keys name objects of its kind. Only the keys can show
+// checkKey learns from a key whether the controller's keys name objects. Only the keys can show
 // that for a map function, which may queue each object itself, or one key for all.
-type keyEvidence = int32
-
-const (
-	noKeySeen keyEvidence = iota
-	noKeyNamedAnObject
-	// aKeyNamedAnObject is final. Other keys may be those of deleted objects.
-	aKeyNamedAnObject
-)
-
-// checkKey learns from a key whether the controller's keys name objects.
 func (c *Controller[K]) checkKey(key K) {
 	objects := c.objects.Load()
-	if objects == nil || objects.OwnKeys || objects.keys.Load() == aKeyNamedAnObject {
+	if objects == nil || objects.OwnKeys || objects.keys.Settled() {
 		return
 	}
 	if request, ok := any(key).(reconcile.Request); ok {
@@ -28,33 +20,32 @@ func (c *Controller[K]) checkKey(key K) {
 }
 
 func (c *objectCache) checkKey(key client.ObjectKey) {
-	switch object, ok := c.get(key); {
-	case object != nil, c.gone.wasDeleted(key):
-		c.noteKeys(aKeyNamedAnObject)
-	case ok && c.keys.Load() == noKeySeen && !c.isKnownEmpty():
-		c.noteKeys(noKeyNamedAnObject)
+	switch named, readable := c.namesObject(key); {
+	case named:
+		c.keys.Note(true, c.changing)
+	case readable && !c.doubted.Load() && !c.isKnownEmpty():
+		c.doubtKeys(key)
 	}
 }
 
-func (c *objectCache) noteKeys(seen keyEvidence) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	before := c.keys.Load()
-	if seen <= before {
+// doubtKeys judges by a key without an object, once there has been time to hear of its deletion.
+func (c *objectCache) doubtKeys(key client.ObjectKey) {
+	if c.doubted.Swap(true) {
 		return
 	}
-	if seen == noKeyNamedAnObject || before == noKeyNamedAnObject {
-		c.changing()
-	}
-	c.keys.Store(seen)
+	time.AfterFunc(deletionWait, func() {
+		named, _ := c.namesObject(key)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		if !c.closed {
+			c.keys.Note(named, c.changing)
+		}
+	})
 }
 
-// keysNameObjects is true until the keys show otherwise.
-func (c *objectCache) keysNameObjects() bool {
-	// The lock keeps the agent from reading this between changing and the change.
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.keys.Load() != noKeyNamedAnObject
+func (c *objectCache) namesObject(key client.ObjectKey) (named, readable bool) {
+	object, readable := c.get(key)
+	return object != nil || c.gone.wasDeleted(key), readable
 }
 
 // isKnownEmpty reports whether there is no object that a key could have named.

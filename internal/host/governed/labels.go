@@ -17,14 +17,14 @@ func (c *Controller[K]) labelHandler(gone *goneObjects) toolscache.ResourceEvent
 		AddFunc: func(added any, isInInitialList bool) {
 			if object, ok := added.(client.Object); ok && !isInInitialList {
 				gone.noteCreated(client.ObjectKeyFromObject(object))
-				c.reinspectKey(client.ObjectKeyFromObject(object))
+				c.reinspectObject(object)
 			}
 		},
 		UpdateFunc: func(before, after any) {
 			old, _ := before.(client.Object)
 			object, ok := after.(client.Object)
 			if ok && c.readsLabels.Load() && (old == nil || !selectedAlike(old, object)) {
-				c.reinspectKey(client.ObjectKeyFromObject(object))
+				c.reinspectObject(object)
 			}
 		},
 		DeleteFunc: func(deleted any) {
@@ -33,7 +33,7 @@ func (c *Controller[K]) labelHandler(gone *goneObjects) toolscache.ResourceEvent
 			}
 			if object, ok := deleted.(client.Object); ok {
 				gone.noteDeleted(client.ObjectKeyFromObject(object), c.worthKeeping(object))
-				c.reinspectKey(client.ObjectKeyFromObject(object))
+				c.reinspectObject(object)
 			}
 		},
 	}
@@ -52,6 +52,28 @@ func (c *Controller[K]) worthKeeping(object client.Object) client.Object {
 // selectedAlike reports whether no policy can tell two versions of an object apart.
 func selectedAlike(a, b client.Object) bool {
 	return maps.Equal(a.GetLabels(), b.GetLabels()) && (a.GetDeletionTimestamp() == nil) == (b.GetDeletionTimestamp() == nil)
+}
+
+// reinspectObject reaches every key of an object. That of a cluster-scoped one may carry any namespace.
+func (c *Controller[K]) reinspectObject(object client.Object) {
+	if object.GetNamespace() == "" && c.keysHaveNamespaces.Load() {
+		c.reinspectAllSoon()
+		return
+	}
+	c.reinspectKey(client.ObjectKeyFromObject(object))
+}
+
+// reinspectAllSoon lets one pass over the keys serve many changes.
+func (c *Controller[K]) reinspectAllSoon() {
+	if !c.readsLabels.Load() || c.reinspectsSoon.Swap(true) {
+		return
+	}
+	go func() {
+		c.preparing.Lock()
+		defer c.preparing.Unlock()
+		c.reinspectsSoon.Store(false)
+		c.inspectAllLocked()
+	}()
 }
 
 func (c *Controller[K]) reinspectKey(object client.ObjectKey) {

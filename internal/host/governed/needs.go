@@ -40,7 +40,7 @@ func (c *Controller[K]) Prepare(needs agent.Needs) {
 
 func (c *Controller[K]) inspectionFor(needs agent.Needs) inspection {
 	c.noteNeeds(needs)
-	wanted := inspection{selector: needs.Selector, keys: dependsOnKeys(needs)}
+	wanted := inspection{selector: needs.Selector, keys: needs.DependsOnKeys()}
 	if c.tenancyProblem(needs.Tenancy) == "" {
 		wanted.tenancy = needs.Tenancy
 	}
@@ -51,17 +51,13 @@ func (c *Controller[K]) inspectionFor(needs agent.Needs) inspection {
 	return wanted
 }
 
-func dependsOnKeys(needs agent.Needs) bool {
-	return needs.Objects || needs.SpecChange || needs.Tenancy.By != ""
-}
-
 func readsObjects(tenancy v1alpha1.Tenancy) bool {
 	return tenancy.By == v1alpha1.TenantByLabel || tenancy.By == v1alpha1.TenantByOperator
 }
 
 // noteNeeds comes before any answer to the agent, so that the agent hears if that answer changes.
 func (c *Controller[K]) noteNeeds(needs agent.Needs) {
-	if dependsOnKeys(needs) {
+	if needs.DependsOnKeys() {
 		c.objectsMatter.Store(true)
 	}
 }
@@ -154,7 +150,7 @@ func (c *Controller[K]) keyProblem() string {
 	if c.Kind().Empty() {
 		return "the controller has no kind, so its keys may name anything; its author can give it one with sluice.WithKind"
 	}
-	if objects := c.objects.Load(); objects != nil && !objects.keysNameObjects() {
+	if objects := c.objects.Load(); objects != nil && !objects.keys.NameObjects() {
 		return "the controller's keys name no objects of its kind, as when every event maps to one key; limit the whole controller instead"
 	}
 	return ""

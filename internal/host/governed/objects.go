@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/sluice/sluice/internal/host/agent"
 	"github.com/sluice/sluice/internal/host/stock"
 )
 
@@ -48,17 +49,17 @@ type objectCache struct {
 	Objects
 
 	kind schema.GroupVersionKind
-	// changing is called under mu, before anyone can see a change of the informer, the state or
-	// keys. It must not block.
+	// changing is called before anyone can see a change of the informer, the state or keys. It must not block.
 	changing func()
 	// handler is added to each informer that is found.
 	handler toolscache.ResourceEventHandler
 
 	// synced is what informer returns, kept so that a key costs no lock.
 	synced atomic.Pointer[cache.Informer]
-	// keys holds a keyEvidence, and is written under mu.
-	keys atomic.Int32
-	gone goneObjects
+	keys   agent.KeyEvidence
+	// doubted is true once a key has had no object.
+	doubted atomic.Bool
+	gone    goneObjects
 
 	// mu guards the fields below.
 	mu    sync.Mutex
