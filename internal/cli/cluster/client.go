@@ -101,7 +101,7 @@ func (c *Client) Read(ctx context.Context, now time.Time) (*State, error) {
 	if err != nil {
 		return nil, readError(ReportsResource, err)
 	}
-	return NewState(policies, all, now, c.ServerNow()), nil
+	return NewState(policies, all, c.ByServerClock(now), c.ServerNow()), nil
 }
 
 // ListPolicies returns the policies as they are stored, valid or not.

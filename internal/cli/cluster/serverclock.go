@@ -6,15 +6,26 @@ import (
 	"time"
 )
 
+// dateError is how far off the Date of an answer can seem when both clocks are right.
+const dateError = 5 * time.Second
+
 // serverClock follows the API server's clock, by the Date of its answers. The user's may be wrong.
 type serverClock struct {
 	// ahead is how far that clock is ahead of this machine's, in nanoseconds.
 	ahead atomic.Int64
 }
 
-// ServerNow returns the time by the API server's clock, to within a second.
+// ByServerClock returns what the API server's clock shows when this machine's shows that time.
+func (c *Client) ByServerClock(local time.Time) time.Time {
+	if ahead := time.Duration(c.clock.ahead.Load()); ahead.Abs() > dateError {
+		return local.Add(ahead)
+	}
+	return local
+}
+
+// ServerNow returns the time by the API server's clock.
 func (c *Client) ServerNow() time.Time {
-	return time.Now().Add(time.Duration(c.clock.ahead.Load()))
+	return c.ByServerClock(time.Now())
 }
 
 func (c *serverClock) listen(next http.RoundTripper) http.RoundTripper {

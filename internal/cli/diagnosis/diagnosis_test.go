@@ -96,6 +96,11 @@ var testCases = []testCase{
 		cause: diagnosis.Workers, says: "Look again", verdict: diagnosis.TooEarly,
 	},
 	{
+		name: "a change with next to no work to judge it by", limits: limit + "1",
+		load:  "running: 1, " + waiting(1, v1alpha1.WaitConcurrency) + "recent: {" + reconciles(0.03, 0, 500) + "}, " + before(30, 2, reconciles(0.1, 0, 500)),
+		cause: diagnosis.Workers, says: "Too little work has ended", verdict: diagnosis.TooEarly,
+	},
+	{
 		name: "a rise that paid only at first", limits: limit + "32", load: full(32, reconciles(21, 0, 1520)) + before(30, 8, reconciles(15, 0, 530)),
 		cause: diagnosis.Workers, says: "More workers would not help", change: "maxConcurrentReconciles=14", verdict: diagnosis.Better,
 	},

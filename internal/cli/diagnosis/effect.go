@@ -59,6 +59,8 @@ func (d *Diagnosis) effect() *Effect {
 		return &Effect{verdict, what + " Nothing is held back now." + d.doubt()}
 	case d.caughtUp():
 		return &Effect{verdict, what + " Keys no longer queue for their turn." + d.doubt()}
+	case verdict != Same && d.tooLittleEnded():
+		return &Effect{TooEarly, what + " Too little work has ended to say what that did."}
 	}
 	claim := verdictTexts[verdict] + ":"
 	switch {
@@ -77,6 +79,13 @@ func (d *Diagnosis) effect() *Effect {
 		text += d.doubt()
 	}
 	return &Effect{verdict, text}
+}
+
+// tooLittleEnded is true if chance alone could make the rates before and after the last change differ.
+func (d *Diagnosis) tooLittleEnded() bool {
+	then := d.pool.before.ended
+	now := d.pool.ended
+	return then.count(then.Rate)+now.count(now.Rate) < fewestSamples
 }
 
 // doubt withholds the credit where the trouble was of a kind that may end by itself, and has ended.

@@ -30,7 +30,7 @@ func await(ctx context.Context, a *plugin.App, s *plugin.Selection, p *plan, tim
 		if err != nil {
 			return false, err
 		}
-		now := cluster.NewState(policies, all, a.Clock.Now(), s.Cluster.ServerNow())
+		now := cluster.NewState(policies, all, s.Cluster.ByServerClock(a.Clock.Now()), s.Cluster.ServerNow())
 		verdicts := enforcement.Evaluate(now.Policies, now.Live, now.Now)
 		pending, err = p.progress(now, s.Target, verdicts)
 		if err != nil || pending != "" {

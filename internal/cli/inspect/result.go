@@ -105,6 +105,9 @@ func (p *process) controller(name string, settings workers.Process, clusterFlags
 	c.Diagnosis = advice.Diagnosis
 	var remedy string
 	switch {
+	case f.Governed != nil && p.Cluster != "":
+		remedy = fmt.Sprintf("It has Sluice, whose report tells more than its metrics. Run this in the cluster %q:", p.Cluster)
+		c.Command = "kubectl sluice advise " + p.targetOf(name, f)
 	case f.Governed != nil && (advice.Workers == 0 || f.Governed.Auto || p.Namespace == ""):
 		// Without the namespace, set would change every installation of the operator.
 		remedy = "It has Sluice, whose report tells more than its metrics:"

@@ -48,7 +48,8 @@ func (a *App) RESTConfig() (*rest.Config, error) {
 }
 
 // ClusterFlags repeats the flags that chose the cluster and the user, so that a pasted command goes to
-// the same one with the same credentials. It never prints a token.
+// the same one with the same credentials. It never prints a token, so the shell is to
+// supply that, and to stop if it cannot.
 func (a *App) ClusterFlags() string {
 	var flags string
 	add := func(name string, value *string) {
@@ -60,6 +61,17 @@ func (a *App) ClusterFlags() string {
 	add("context", a.Config.Context)
 	add("cluster", a.Config.ClusterName)
 	add("server", a.Config.APIServer)
+	// Without --server, these may be for the URL that inspect reads.
+	if cluster.ValueOf(a.Config.APIServer) != "" {
+		add("certificate-authority", a.Config.CAFile)
+		add("tls-server-name", a.Config.TLSServerName)
+		if cluster.ValueOf(a.Config.Insecure) {
+			flags += " --insecure-skip-tls-verify"
+		}
+	}
+	if cluster.ValueOf(a.Config.BearerToken) != "" {
+		flags += ` --token "${TOKEN:?set it to your token}"`
+	}
 	add("user", a.Config.AuthInfoName)
 	add("client-certificate", a.Config.CertFile)
 	add("client-key", a.Config.KeyFile)

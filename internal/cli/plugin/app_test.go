@@ -11,10 +11,13 @@ import (
 
 func TestAPastedCommandGoesToTheSameClusterAsTheSameUser(t *testing.T) {
 	for given, repeated := range map[string]string{
-		"--cluster prod --user prod-admin":                                 " --cluster prod --user prod-admin",
-		"--server https://prod --client-certificate c --client-key k":      " --server https://prod --client-certificate c --client-key k",
-		"--as admin --as-uid 7 --as-group sre --as-group $(id)":            " --as admin --as-uid 7 --as-group sre --as-group '$(id)'",
-		"--context prod --token secret --certificate-authority metrics-ca": " --context prod",
+		"--cluster prod --user prod-admin":                                       " --cluster prod --user prod-admin",
+		"--server https://prod --client-certificate c --client-key k":            " --server https://prod --client-certificate c --client-key k",
+		"--as admin --as-uid 7 --as-group sre --as-group $(id)":                  " --as admin --as-uid 7 --as-group sre --as-group '$(id)'",
+		"--context prod --certificate-authority metrics-ca":                      " --context prod",
+		"--server https://prod --certificate-authority ca --tls-server-name api": " --server https://prod --certificate-authority ca --tls-server-name api",
+		"--server https://prod --insecure-skip-tls-verify":                       " --server https://prod --insecure-skip-tls-verify",
+		"--context prod --token secret":                                          ` --context prod --token "${TOKEN:?set it to your token}"`,
 	} {
 		t.Run(given, func(t *testing.T) {
 			g := NewWithT(t)

@@ -73,7 +73,7 @@ func watchTop(ctx context.Context, a *plugin.App, s *plugin.Selection, show view
 	err := s.Cluster.WatchReports(ctx, func(all []*reports.Stored) (bool, error) {
 		a.Out.Write(before)
 		before = separator
-		s.SetReports(all, a.Clock.Now(), s.Cluster.ServerNow())
+		s.SetReports(all, s.Cluster.ByServerClock(a.Clock.Now()), s.Cluster.ServerNow())
 		return false, cmp.Or(show(a, s.State, s.Target), a.Out.Err)
 	})
 	if ctx.Err() != nil {

@@ -2,6 +2,8 @@ package inspect_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -65,3 +67,41 @@ var _ = DescribeTable("Through a Prometheus that scrapes three operators, inspec
 	Entry("with classic histograms", nil),
 	Entry("with native histograms", suite.Long, []string{"--enable-feature=native-histograms"}),
 )
+
+// governedPage is that of an operator with Sluice that lacks workers, with a place for the reconciles that have ended.
+const governedPage = `controller_runtime_max_concurrent_reconciles{controller="bucket"} 1
+controller_runtime_active_workers{controller="bucket"} 1
+controller_runtime_reconcile_errors_total{controller="bucket"} 0
+controller_runtime_reconcile_total{controller="bucket",result="success"} %[1]f
+workqueue_work_duration_seconds_count{name="bucket"} %[1]f
+workqueue_work_duration_seconds_sum{name="bucket"} %[2]f
+workqueue_unfinished_work_seconds{name="bucket"} 0
+workqueue_depth{name="bucket"} 900
+sluice_waiting_keys{controller="bucket",operator="buckets",reason="Concurrency"} 900
+`
+
+var _ = It("inspect gives no set command for an operator that may be in another cluster", func(ctx SpecContext) {
+	began := time.Now()
+	page := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		age := time.Since(began).Seconds()
+		_, _ = fmt.Fprintf(w, governedPage, 5*age, age)
+	}))
+	DeferCleanup(page.Close)
+	server, err := prometheus.Start(ctx, fmt.Sprintf(`global: {scrape_interval: 500ms}
+scrape_configs:
+- {job_name: here, static_configs: [{targets: [%[1]q], labels: {namespace: buckets}}]}
+- {job_name: there, static_configs: [{targets: [%[1]q], labels: {namespace: buckets, cluster: east}}]}
+`, page.Listener.Addr()))
+	Expect(err).NotTo(HaveOccurred())
+	DeferCleanup(server.Stop)
+
+	var rows []row
+	Eventually(func(g Gomega) {
+		rows = inspect(ctx, g, "--duration 11s --prometheus "+server.URL)
+		g.Expect(rows).To(And(HaveLen(2), HaveEach(HaveField("SpanSeconds", BeNumerically(">", 10)))))
+	}).WithPolling(time.Second).Should(Succeed())
+	Expect(rows).To(ConsistOf(
+		And(HaveField("Operator", "here"), HaveField("Command", HavePrefix("kubectl sluice set "))),
+		And(HaveField("Operator", "there"), HaveField("Command", HavePrefix("kubectl sluice advise ")), HaveField("Fix", ContainSubstring(`"east"`))),
+	))
+})

@@ -32,7 +32,7 @@ func (t target) compare(other target) int {
 func (t target) process(all scrapes, duration time.Duration, observer Observer) Process {
 	times := slices.Sorted(maps.Keys(all))
 	last := times[len(times)-1]
-	process := Process{Namespace: string(t.namespace), Operator: string(t.job), Name: string(cmp.Or(t.pod, t.instance))}
+	process := Process{Cluster: string(t.cluster), Namespace: string(t.namespace), Operator: string(t.job), Name: string(cmp.Or(t.pod, t.instance))}
 	process.After = all[last]
 	if t.cluster != "" {
 		process.Name = string(t.cluster) + "/" + process.Name

@@ -18,6 +18,8 @@ type Process struct {
 
 	// Name tells the user which process it is. Namespace and Operator are empty if they are unknown.
 	Namespace, Operator, Name string
+	// Cluster is empty unless the source may hold several, and so others than the kubeconfig's.
+	Cluster string
 	// Pod is nil unless the readings came through a port-forward.
 	Pod *corev1.Pod
 }
