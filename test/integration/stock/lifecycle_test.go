@@ -15,17 +15,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 )
 
-// holder is a reconciler that runs until it is cancelled.
+// holder is a reconciler that runs until it is cancelled or released.
 type holder struct {
 	starts  journal
 	running atomic.Int32
+	// released may be nil.
+	released chan struct{}
 }
 
 func (h *holder) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	h.starts.add(request.Name)
 	h.running.Add(1)
 	defer h.running.Add(-1)
-	<-ctx.Done()
+	select {
+	case <-ctx.Done():
+	case <-h.released:
+	}
 	return reconcile.Result{}, nil
 }
 
@@ -62,13 +67,16 @@ var _ = DescribeTable("The number of workers is stock", func(ctx context.Context
 	Expect(sameOnBoth(ctx, func(o *operator) int {
 		configure(&o.options)
 		o.build()
-		var work holder
-		keys := o.addController(options, &work)
+		work := &holder{released: make(chan struct{})}
+		keys := o.addController(options, work)
 		o.start()
 		defer o.stop()
 		keys.add("a", "b", "c", "d", "e")
 		Eventually(o.stockLogs).Should(ContainElement(ContainSubstring(`"worker count"=3`)))
-		return work.settled(3)
+		workers := work.settled(3)
+		close(work.released)
+		Eventually(work.starts.all).Should(HaveLen(5))
+		return workers
 	})).To(Equal(3))
 },
 	Entry("from the controller's options", controller.Options{MaxConcurrentReconciles: 3}, func(*manager.Options) {}),

@@ -123,10 +123,13 @@ func (o *operator) start() {
 	}
 }
 
+// stop must come when no key waits. The stock priority queue can deadlock if it shuts down while it hands one out.
 func (o *operator) stop() {
 	GinkgoHelper()
 	o.cancel()
-	Eventually(o.exited).Should(Receive(Succeed()))
+	var err error
+	Eventually(o.exited).Should(Receive(&err))
+	Expect(err).NotTo(HaveOccurred(), "governed: %t", o.governed)
 }
 
 func (o *operator) electLeader() {

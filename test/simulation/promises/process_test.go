@@ -100,6 +100,10 @@ func (p *process) reconcile(ctx context.Context, id keyID) outcome {
 	if cancelled {
 		result = outcome{err: ctx.Err()}
 	}
+	if cancelled && p.host.stock {
+		// The stock priority queue can deadlock if a worker asks for a key just as it shuts down.
+		time.Sleep(time.Millisecond)
+	}
 	p.locked(func() { p.noteEnd(p.keys[id], result, cancelled) })
 	if result.leavesGoroutine {
 		go func() {
