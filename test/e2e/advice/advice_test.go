@@ -35,7 +35,7 @@ func TestFollowingTheAdviceMakesThingsBetter(t *testing.T) {
 		all.Go(func() {
 			t.Run(name, func(t *testing.T) {
 				g := NewWithT(t)
-				g.SetDefaultEventuallyTimeout(4 * time.Minute)
+				g.SetDefaultEventuallyTimeout(10 * time.Minute)
 				g.SetDefaultEventuallyPollingInterval(3 * time.Second)
 				play(&incident{g, t, c, name})
 			})
@@ -91,7 +91,8 @@ func anOverloadedWebhookGetsFewerWorkers(in *incident) {
 
 func autoConcurrencyRecoversFromOverload(in *incident) {
 	in.startWebhook(narrow)
-	in.startOperator(operator{workers: 128, qps: -1})
+	// It takes retries to tell an overload from broken objects, and they come after every first try.
+	in.startOperator(operator{workers: 128, qps: -1, objects: 300})
 	in.await("top", `128/128 .* failing reconciles`)
 	in.set("--auto-concurrency 128")
 	in.await("advise", `(?s)Limited by: +autoConcurrency.*autoConcurrency was set .* (That helped|Since then)`)

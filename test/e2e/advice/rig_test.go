@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +35,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
@@ -148,6 +150,8 @@ func (in *incident) startWebhook(w webhook) {
 // operator describes one whose objects requeue themselves.
 type operator struct {
 	workers int
+	// objects is how many it reconciles, by default all.
+	objects int
 	// qps is the client's, and 5 by default, which keeps the API server's load low.
 	qps float32
 	// stockClient leaves out LimitAPICalls.
@@ -172,6 +176,7 @@ func (in *incident) startOperator(o operator) {
 
 	label := fmt.Appendf(nil, `{"metadata": {"labels": {%q: %q}}}`, incidentLabel, in.name)
 	in.Expect(sluice.NewControllerManagedBy(mgr).Named(in.name).For(&corev1.ConfigMap{}).
+		WithEventFilter(firstObjects(cmp.Or(o.objects, objects))).
 		WithOptions(controller.Options{MaxConcurrentReconciles: o.workers, SkipNameValidation: ptr.To(true)}).
 		Complete(reconcile.Func(func(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 			if o.first != nil {
@@ -188,6 +193,13 @@ func (in *incident) startOperator(o operator) {
 	stopped := make(chan error, 1)
 	go func() { stopped <- mgr.Start(in.t.Context()) }()
 	in.t.Cleanup(func() { in.Expect(<-stopped).To(Succeed()) })
+}
+
+func firstObjects(count int) predicate.Predicate {
+	return predicate.NewPredicateFuncs(func(object client.Object) bool {
+		number, err := strconv.Atoi(strings.TrimPrefix(object.GetName(), "runner-"))
+		return err == nil && number < count
+	})
 }
 
 // shell runs a line as a user would type it, with the test's own kubeconfig.
