@@ -99,7 +99,7 @@ var _ = Describe("A host that cannot read policies", func() {
 		work.expectLimit(2)
 		Consistently(h.exited, cacheSyncTimeout).ShouldNot(BeClosed())
 		Eventually(lists.Load).Should(BeNumerically(">", 3))
-		Expect(h.logs.with("Cannot read policies")).To(HaveExactElements(ContainSubstring(fix)))
+		Expect(h.logs.With("Cannot read policies")).To(HaveExactElements(ContainSubstring(fix)))
 		Expect(h.snapshot().PolicyWatch).To(And(HaveField("State", state), HaveField("Message", ContainSubstring(fix))))
 		Expect(scrape(h.name)).To(HaveKeyWithValue("sluice_policies_readable{}", 0.0))
 	}
@@ -129,7 +129,7 @@ var _ = Describe("A host that cannot read policies", func() {
 	It("works on its own values without any role, says why once, and needs only the documented rules", func(ctx context.Context) {
 		h := newHost(ctx, asServiceAccount(ctx), countPolicyLists(lists), func(s *setup) { s.sluice.PolicyWait = time.Second })
 		expectToCarryOn(h, v1alpha1.WatchForbidden, "list and watch on concurrencypolicies")
-		Eventually(h.logs.with).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("create, patch, delete, list and watch")))
+		Eventually(h.logs.With).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("create, patch, delete, list and watch")))
 
 		h.grantDocumentedRules(ctx)
 		expectToAdopt(ctx, h)

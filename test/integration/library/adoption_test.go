@@ -133,9 +133,9 @@ var _ = Describe("A governed controller", func() {
 		h.awaitWaiting(v1alpha1.WaitConcurrency, 10)
 		h.enforce(ctx, "maxConcurrentReconciles: 10")
 		Eventually(work.held).Should(Equal(10))
-		Expect(work.starts.all()).NotTo(ContainElement("new-0"))
+		Expect(work.starts.All()).NotTo(ContainElement("new-0"))
 		work.open()
-		Eventually(work.starts.all).Should(ContainElement("new-0"))
+		Eventually(work.starts.All).Should(ContainElement("new-0"))
 	})
 
 	It("stays apart from one of the same name in another manager, and neither leaves anything behind", func(ctx context.Context) {

@@ -116,6 +116,6 @@ var _ = Describe("adaptive", func() {
 		lowered := h.controller().Load.AdaptiveReconciles
 		Expect(lowered).To(And(BeNumerically(">=", 2), BeNumerically("<", 20)))
 		Expect(scrape(h.name)).To(HaveKeyWithValue("sluice_limit{limit=adaptive_reconciles}", float64(lowered)))
-		Expect(h.logs.with("Reconciler error")).To(BeEmpty())
+		Expect(h.logs.With("Reconciler error")).To(BeEmpty())
 	})
 })

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
@@ -97,7 +98,7 @@ var _ = Describe("An async call", func() {
 
 		Eventually(provisioned).WithArguments(ctx, h.name).WithPolling(time.Second).Should(Equal(200))
 		Expect(p.conflicts.Load()).To(BeNumerically(">=", 200))
-		Expect(p.calls.starts.all()).To(HaveLen(200))
+		Expect(p.calls.starts.All()).To(HaveLen(200))
 		Expect(p.calls.highest()).To(Equal(20))
 	})
 
@@ -133,7 +134,7 @@ var _ = Describe("An async call", func() {
 		Expect(cached()).To(HaveField("Status.URL", BeEmpty()))
 		catchUp()
 		Eventually(cached).ShouldNot(HaveField("Status.URL", BeEmpty()))
-		Consistently(p.calls.starts.all).Should(HaveLen(1))
+		Consistently(p.calls.starts.All).Should(HaveLen(1))
 	})
 })
 
@@ -141,19 +142,19 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 	var h *host
 	var calls *gate
 	// events are the ends of calls and the removal of the report, in order.
-	var events *journal
+	var events *journal.Journal
 
 	start := func(ctx context.Context, drain time.Duration, edits ...func(*setup)) {
 		GinkgoHelper()
 		calls = &gate{}
-		events = &journal{}
+		events = &journal.Journal{}
 		calls, events := calls, events
 		h = newHost(ctx, append(edits, func(s *setup) {
 			s.sluice.DrainTimeout = drain
 			s.manager.GracefulShutdownTimeout = ptr.To(2 * time.Hour)
 		}, intercept(func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
 			if request.Method == http.MethodDelete {
-				events.add("report removed")
+				events.Add("report removed")
 			}
 			return server.RoundTrip(request)
 		}))...)
@@ -161,7 +162,7 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 		h.run(reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 			sluice.Async(ctx, bucketNamed(request.Namespace, request.Name), "put", func(ctx context.Context) (bool, error) {
 				calls.pass(ctx, request.Name)
-				events.add(fmt.Sprint("call ended: ", ctx.Err()))
+				events.Add(fmt.Sprint("call ended: ", ctx.Err()))
 				return true, ctx.Err()
 			})
 			return reconcile.Result{}, nil
@@ -180,8 +181,8 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 
 		calls.open()
 		Expect(h.exit()).To(Succeed())
-		Expect(events.all()).To(HaveExactElements(finished, finished, finished, "report removed"))
-		Expect(calls.starts.all()).To(HaveLen(3))
+		Expect(events.All()).To(HaveExactElements(finished, finished, finished, "report removed"))
+		Expect(calls.starts.All()).To(HaveLen(3))
 		Eventually(ctx, h.reports).Should(BeEmpty())
 	})
 
@@ -191,8 +192,8 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 		told := time.Now()
 		h.stop()
 		Expect(time.Since(told)).To(BeNumerically(">=", drain))
-		Expect(events.all()).To(HaveExactElements(cancelled, cancelled, cancelled, "report removed"))
-		Expect(calls.starts.all()).To(HaveLen(3))
+		Expect(events.All()).To(HaveExactElements(cancelled, cancelled, cancelled, "report removed"))
+		Expect(calls.starts.All()).To(HaveLen(3))
 	})
 
 	It("awaits nothing after a lost lease", func(ctx context.Context) {
@@ -206,7 +207,7 @@ var _ = Describe("A manager with 3 calls running and 50 parked", func() {
 			}))
 		cutOff.Store(true)
 		Expect(h.exit()).To(MatchError("leader election lost"))
-		Eventually(events.all).Should(HaveExactElements(cancelled, cancelled, cancelled, "report removed"))
-		Expect(calls.starts.all()).To(HaveLen(3))
+		Eventually(events.All).Should(HaveExactElements(cancelled, cancelled, cancelled, "report removed"))
+		Expect(calls.starts.All()).To(HaveLen(3))
 	})
 })

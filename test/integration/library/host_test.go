@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -28,6 +26,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
@@ -37,7 +36,7 @@ type host struct {
 
 	// name is the operator's, its namespace's, and by default its policy's and its controller's.
 	name string
-	logs journal
+	logs journal.Journal
 
 	cancel context.CancelFunc
 	// exited is closed when Start has returned err.
@@ -82,7 +81,7 @@ func newHostNamed(name string, edits ...func(*setup)) *host {
 		sluice:     sluice.Options{Operator: name, Namespace: name, PolicyWait: -1},
 		manager: manager.Options{
 			Scheme:     hostScheme,
-			Logger:     funcr.New(func(_, line string) { h.logs.add(line) }, funcr.Options{Verbosity: 1}),
+			Logger:     funcr.New(func(_, line string) { h.logs.Add(line) }, funcr.Options{Verbosity: 1}),
 			Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{name: {}}},
 			Metrics:    metricsserver.Options{BindAddress: "0"},
 			Controller: config.Controller{SkipNameValidation: ptr.To(true)},
@@ -124,7 +123,7 @@ func (h *host) start() {
 	DeferCleanup(func() {
 		if CurrentSpecReport().Failed() {
 			state, _ := yaml.Marshal(h.snapshot())
-			lines := h.logs.all()
+			lines := h.logs.All()
 			GinkgoWriter.Printf("--- %s\n%.4000s\n%s\n", h.name, state, strings.Join(lines[max(len(lines)-15, 0):], "\n"))
 		}
 		cancel()
@@ -220,28 +219,6 @@ func store(ctx context.Context, manifest string) error {
 		return err
 	}
 	return admin.Apply(ctx, client.ApplyConfigurationFromUnstructured(object), client.FieldOwner("test"), client.ForceOwnership)
-}
-
-// journal is a list of lines that is safe for concurrent use.
-type journal struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (j *journal) add(line string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lines = append(j.lines, line)
-}
-
-func (j *journal) all() []string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.lines)
-}
-
-func (j *journal) with(text string) []string {
-	return slices.DeleteFunc(j.all(), func(line string) bool { return !strings.Contains(line, text) })
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

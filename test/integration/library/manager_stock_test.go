@@ -54,7 +54,7 @@ var _ = Describe("Under NewManager", func() {
 				}),
 			})
 			Expect(err).NotTo(HaveOccurred())
-			Eventually(h.logs.with).WithArguments("Starting workers").Should(HaveLen(1))
+			Eventually(h.logs.With).WithArguments("Starting workers").Should(HaveLen(1))
 			c.GetLogger().WithName("own").WithValues("a", 1).V(1).Info("Shown")
 			c.GetLogger().V(2).Info("Hidden")
 			c.GetLogger().Error(errRefused, "Failed")
@@ -63,7 +63,7 @@ var _ = Describe("Under NewManager", func() {
 			keys.add(requests("a", 4)...)
 			Eventually(work.held).Should(Equal(4))
 			h.stop()
-			for _, line := range h.logs.with(`"controller"=`) {
+			for _, line := range h.logs.With(`"controller"=`) {
 				if !strings.Contains(line, "Applying policies") {
 					lines = append(lines, varying.ReplaceAllString(line, "*"))
 				}
@@ -134,10 +134,10 @@ var _ = Describe("Under NewManager", func() {
 		for _, key := range requests("a", 3) {
 			own.Add(key)
 		}
-		Eventually(work.starts.all).Should(ConsistOf("one", "a-0", "a-1"))
+		Eventually(work.starts.All).Should(ConsistOf("one", "a-0", "a-1"))
 
 		ownKeys, ownQueue := ContainSubstring("sluice.TypedControllerManagedBy"), ContainSubstring("NewQueue of its own: remove")
-		Expect(h.logs.with("cannot be governed")).To(HaveExactElements(And(ContainSubstring("own-queue"), ownQueue), And(ContainSubstring("own-keys"), ownKeys)))
+		Expect(h.logs.With("cannot be governed")).To(HaveExactElements(And(ContainSubstring("own-queue"), ownQueue), And(ContainSubstring("own-keys"), ownKeys)))
 		Eventually(ctx, h.reports).Should(HaveExactElements(And(HaveField("Spec.Controllers", BeEmpty()), HaveField("Spec.Ungoverned", HaveExactElements(
 			And(HaveField("Name", "own-keys"), HaveField("Message", ownKeys)), And(HaveField("Name", "own-queue"), HaveField("Message", ownQueue)))))))
 	})

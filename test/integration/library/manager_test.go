@@ -152,7 +152,7 @@ var _ = Describe("Under NewManager", func() {
 			startFirst(h)
 			c, err := controller.New(h.name, h, controller.Options{Reconciler: r})
 			Expect(errors.Join(err, c.Watch(keys))).To(Succeed())
-			Eventually(h.logs.with).WithArguments("Starting workers").Should(HaveLen(1))
+			Eventually(h.logs.With).WithArguments("Starting workers").Should(HaveLen(1))
 			return c.Watch(bucketSource(h))
 		}),
 	)
@@ -168,13 +168,13 @@ var _ = Describe("Under NewManager", func() {
 			Expect(err).NotTo(HaveOccurred())
 			if i%2 == 0 {
 				// The others race their start.
-				Eventually(h.logs.with).WithArguments("Starting workers").Should(ContainElement(ContainSubstring(`"%s-%d"`, h.name, i)))
+				Eventually(h.logs.With).WithArguments("Starting workers").Should(ContainElement(ContainSubstring(`"%s-%d"`, h.name, i)))
 			}
 			Expect(errors.Join(c.Watch(bucketSource(h)), c.Watch(source.Kind[client.Object](h.GetCache(), &corev1.Secret{}, handler.Funcs{})))).To(Succeed())
 		}
 		Eventually(h.snapshot).Should(HaveField("Controllers", And(HaveLen(count), HaveEach(And(HaveField("Kind", "Bucket"),
 			HaveField("Load.Waiting", ConsistOf(v1alpha1.WaitingKeys{Reason: v1alpha1.WaitPaused, Count: 1})))))))
-		Expect(work.starts.all()).To(BeEmpty())
+		Expect(work.starts.All()).To(BeEmpty())
 	})
 
 	It("a pause holds in a controller that is named after the kind that it watches last, and the report tells of one without a kind", func(ctx context.Context) {
@@ -192,7 +192,7 @@ var _ = Describe("Under NewManager", func() {
 		}
 		h.start()
 		h.awaitHeldBy(h.name, v1alpha1.WaitPaused, 5)
-		Eventually(work.starts.all).Should(ConsistOf("b-0"))
+		Eventually(work.starts.All).Should(ConsistOf("b-0"))
 		Eventually(ctx, h.reports).Should(HaveExactElements(HaveField("Spec.Controllers", HaveExactElements(
 			And(HaveField("Kind", "Bucket"), HaveField("WatchedKinds", BeEmpty())),
 			And(HaveField("Kind", ""), HaveField("WatchedKinds", HaveExactElements(HaveField("Kind", "Secret"), HaveField("Kind", "Bucket")))),
@@ -243,7 +243,7 @@ var _ = Describe("Under NewManager", func() {
 		Eventually(h.snapshot).Should(HaveField("Controllers", And(
 			HaveExactElements(HaveField("Ceiling", int32(2)), HaveField("Ceiling", int32(6)), HaveField("Ceiling", int32(2))),
 			HaveEach(And(HaveField("Kind", "Bucket"), HaveField("Unsupported", BeEmpty()))))))
-		Expect(h.logs.with("sluice.ForController")).To(HaveExactElements(ContainSubstring(`"names"=["misspelt"]`)))
+		Expect(h.logs.With("sluice.ForController")).To(HaveExactElements(ContainSubstring(`"names"=["misspelt"]`)))
 	})
 
 	DescribeTable("a controller that is governed already keeps its own options, and is governed once", func(ctx context.Context, assemble assembly) {
@@ -257,7 +257,7 @@ var _ = Describe("Under NewManager", func() {
 		keys.add(requests("a", 10)...)
 		work.expectLimit(4)
 		Expect(h.snapshot().Controllers).To(And(HaveLen(2), HaveEach(HaveField("Unsupported", BeEmpty()))))
-		Expect(h.logs.with("cannot be governed")).To(BeEmpty())
+		Expect(h.logs.With("cannot be governed")).To(BeEmpty())
 	},
 		Entry("by the builder", withBuilder),
 		Entry("by Govern", withControllerNew),

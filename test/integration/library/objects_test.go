@@ -40,12 +40,12 @@ var _ = Describe("A policy with objects", func() {
 		keys := h.run(work)
 		freeze := h.enforceFor(ctx, "freeze", "{namespaces: [shop]}", "paused: true")
 		keys.add(append(requests("shop", 3), requests("blog", 5)...)...)
-		Eventually(work.starts.all).Should(And(HaveLen(5), HaveEach(HavePrefix("blog"))))
+		Eventually(work.starts.All).Should(And(HaveLen(5), HaveEach(HavePrefix("blog"))))
 		h.awaitHeldBy(freeze, v1alpha1.WaitPaused, 3)
 		h.awaitWaiting(v1alpha1.WaitPaused, 3)
 
 		Expect(admin.Delete(ctx, policyNamed(freeze))).To(Succeed())
-		Eventually(work.starts.all).Should(HaveLen(8))
+		Eventually(work.starts.All).Should(HaveLen(8))
 	})
 
 	It("lets a canary through a wider pause, and starts nothing as it grows into that pause", func(ctx context.Context) {
@@ -59,7 +59,7 @@ var _ = Describe("A policy with objects", func() {
 
 		h.enforceFor(ctx, "canary", "{names: [shop-1]}", "paused: false")
 		h.awaitHeldBy("", v1alpha1.WaitPaused, 2)
-		Eventually(work.starts.all).Should(Equal([]string{"shop-1"}))
+		Eventually(work.starts.All).Should(Equal([]string{"shop-1"}))
 	})
 
 	DescribeTable("follows a change of labels that the predicates ignore",
@@ -73,10 +73,10 @@ var _ = Describe("A policy with objects", func() {
 			createBuckets(ctx, h.name, "a", 1, ofTenant("a"))
 			createBuckets(ctx, h.name, "b", 1, ofTenant("b"))
 			h.awaitHeldBy(freeze, v1alpha1.WaitPaused, 1)
-			Eventually(work.starts.all).Should(Equal([]string{"b-0"}))
+			Eventually(work.starts.All).Should(Equal([]string{"b-0"}))
 
 			patch(ctx, bucketNamed(h.name, "a-0"), `{"metadata": {"labels": {"team": "c"}}}`)
-			Eventually(work.starts.all).Should(Equal([]string{"b-0", "a-0"}))
+			Eventually(work.starts.All).Should(Equal([]string{"b-0", "a-0"}))
 
 			By("labelling a key that already waits")
 			h.enforce(ctx, "paused: true")
@@ -130,7 +130,7 @@ var _ = Describe("A policy with objects", func() {
 		Expect(h.controller().Unsupported).To(ConsistOf(HaveField("Setting", v1alpha1.SettingObjectSelector)))
 		keys.add(append(requests("shop", 1), requests("blog", 1)...)...)
 		h.awaitHeldBy(freeze, v1alpha1.WaitPaused, 1)
-		Eventually(work.starts.all).Should(Equal([]string{"blog-0"}))
+		Eventually(work.starts.All).Should(Equal([]string{"blog-0"}))
 	})
 
 	It("does nothing at all to keys of another type, and says so", func(ctx context.Context) {
@@ -145,6 +145,6 @@ var _ = Describe("A policy with objects", func() {
 		h.enforceFor(ctx, "all", "{selector: {matchExpressions: [{key: team, operator: DoesNotExist}]}}", "paused: true")
 		Expect(h.controller().Unsupported).To(ConsistOf(HaveField("Setting", v1alpha1.SettingObjects)))
 		keys.add("key")
-		Eventually(work.starts.all).Should(HaveLen(1))
+		Eventually(work.starts.All).Should(HaveLen(1))
 	})
 })

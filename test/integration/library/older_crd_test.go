@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 )
 
 // dropFromReportCRD takes spec.instance, spec.selections and spec.controllers[].load out of the report's schema until
@@ -56,7 +57,7 @@ var _ = Describe("Under a CRD that lacks some of its fields", func() {
 		h.enforce(ctx, "maxConcurrentReconciles: 2")
 
 		Eventually(ctx, func(g Gomega) {
-			if failures := h.logs.with("Cannot write the report"); len(failures) > 0 {
+			if failures := h.logs.With("Cannot write the report"); len(failures) > 0 {
 				StopTrying(failures[0]).Now()
 			}
 			g.Expect(h.reports(ctx)).To(HaveExactElements(HaveField("Spec", And(
@@ -70,13 +71,13 @@ var _ = Describe("Under a CRD that lacks some of its fields", func() {
 
 var _ = Describe("Options.Logger", func() {
 	It("gets Sluice's lines in place of the manager's logger", func(ctx context.Context) {
-		var own journal
+		var own journal.Journal
 		h := newHost(ctx, asServiceAccount(ctx), func(s *setup) {
-			s.sluice.Logger = funcr.New(func(_, line string) { own.add(line) }, funcr.Options{})
+			s.sluice.Logger = funcr.New(func(_, line string) { own.Add(line) }, funcr.Options{})
 		})
 		h.runWithoutWatches(&gate{}, 0)
-		Eventually(own.with).WithArguments("Cannot read policies").Should(HaveExactElements(ContainSubstring("concurrencypolicies")))
-		Eventually(own.with).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("concurrencyreports")))
-		Expect(h.logs.with("Cannot")).To(BeEmpty())
+		Eventually(own.With).WithArguments("Cannot read policies").Should(HaveExactElements(ContainSubstring("concurrencypolicies")))
+		Eventually(own.With).WithArguments("Cannot write the report").Should(HaveExactElements(ContainSubstring("concurrencyreports")))
+		Expect(h.logs.With("Cannot")).To(BeEmpty())
 	})
 })

@@ -113,7 +113,7 @@ var _ = Describe("With no Sluice operator", func() {
 		Expect(admin.Status().Update(ctx, withShare)).To(Succeed())
 
 		h.run(idle)
-		Eventually(h.logs.with).WithArguments("Removed the reports").Should(HaveLen(1))
+		Eventually(h.logs.With).WithArguments("Removed the reports").Should(HaveLen(1))
 		Eventually(ctx, h.reports).Should(ConsistOf(
 			HaveField("Name", HavePrefix(h.name)),
 			HaveField("Name", "alive"), HaveField("Name", "by-hand"), HaveField("Name", "written-again"), HaveField("Name", "has-shares"),

@@ -15,15 +15,16 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
 var errRefused = errors.New("refused")
 
 // failing records each attempt, and fails with the error.
-func failing(attempts *journal, err error) reconcile.Func {
+func failing(attempts *journal.Journal, err error) reconcile.Func {
 	return func(_ context.Context, request reconcile.Request) (reconcile.Result, error) {
-		attempts.add(request.Name)
+		attempts.Add(request.Name)
 		return reconcile.Result{}, err
 	}
 }
@@ -80,7 +81,7 @@ var _ = Describe("With kubectl alone", func() {
 	})
 
 	It("new backoff bounds reach keys that already wait, and the code's come back", func(ctx context.Context) {
-		var attempts journal
+		var attempts journal.Journal
 		var keys feed[reconcile.Request]
 		hourly := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Hour, time.Hour)
 		Expect(h.builder().WithOptions(controller.Options{RateLimiter: hourly}).WatchesRawSource(&keys).
@@ -88,16 +89,16 @@ var _ = Describe("With kubectl alone", func() {
 		h.start()
 		keys.add(requests("a", 5)...)
 		h.awaitWaiting(v1alpha1.WaitBackoff, 5)
-		Consistently(attempts.all).Should(HaveLen(5))
+		Consistently(attempts.All).Should(HaveLen(5))
 
 		apply(ctx, "backoff: {baseDelay: 10ms, maxDelay: 50ms}")
 		for _, key := range requests("a", 5) {
-			Eventually(func() int { return len(attempts.with(key.Name)) }).Should(BeNumerically(">", 3))
+			Eventually(func() int { return len(attempts.With(key.Name)) }).Should(BeNumerically(">", 3))
 		}
 
 		remove(ctx)
 		h.awaitWaiting(v1alpha1.WaitBackoff, 5)
-		Consistently(attempts.all).Should(HaveLen(len(attempts.all())))
+		Consistently(attempts.All).Should(HaveLen(len(attempts.All())))
 	})
 })
 
@@ -113,7 +114,7 @@ var _ = Describe("A policy", func() {
 		h.write(ctx, "paused: true, maxConcurrentReconciles: 5")
 		h.run(work).add(requests("a", 5)...)
 		h.awaitWaiting(v1alpha1.WaitPaused, 5)
-		Consistently(work.starts.all).Should(BeEmpty())
+		Consistently(work.starts.All).Should(BeEmpty())
 		Expect(scrape(h.name)).To(HaveKeyWithValue("sluice_paused{}", 1.0))
 
 		h.enforce(ctx, "paused: false, maxConcurrentReconciles: 5")
@@ -152,7 +153,7 @@ var _ = Describe("A policy", func() {
 		h.enforce(ctx, "maxConcurrentReconciles: 7")
 		Expect(store(ctx, h.manifest(h.name+"-weak", "priority: -1, maxConcurrentReconciles: 9"))).To(Succeed())
 		h.awaitPolicy(ctx, h.name+"-weak")
-		Expect(h.logs.with("Applying policies")).To(HaveExactElements(ContainSubstring("maxConcurrentReconciles: 7")))
+		Expect(h.logs.With("Applying policies")).To(HaveExactElements(ContainSubstring("maxConcurrentReconciles: 7")))
 	})
 
 	It("never passes WithCeiling", func(ctx context.Context) {

@@ -98,7 +98,7 @@ var _ = Describe("With many controllers and many policies that select objects", 
 		Expect(sluicetest.Delete(ctx, h, name)).To(Succeed())
 		Expect(h.snapshot().Selections).To(HaveLen(teams - 1))
 		Eventually(work.held).Should(Equal(10))
-		Expect(h.logs.with("Applying policies")).To(HaveLen(teams+2), "each change is logged once, and not for each controller")
+		Expect(h.logs.With("Applying policies")).To(HaveLen(teams+2), "each change is logged once, and not for each controller")
 	})
 
 	It("status is true under a CRD that lacks spec.selections", func(ctx context.Context) {

@@ -39,12 +39,12 @@ var _ = Describe("After a restart", func() {
 		Expect(h.builder().WithOptions(controller.Options{MaxConcurrentReconciles: 50}).Complete(work)).To(Succeed())
 		h.start()
 		h.awaitWaiting(v1alpha1.WaitStartup, 300)
-		Consistently(work.starts.all).Should(BeEmpty())
+		Consistently(work.starts.All).Should(BeEmpty())
 
 		close(listed)
 		Eventually(work.held).Should(Equal(5))
 		work.open()
-		Eventually(work.starts.all).Should(HaveLen(300))
+		Eventually(work.starts.All).Should(HaveLen(300))
 		Expect(work.highest()).To(Equal(5))
 	})
 
@@ -54,7 +54,7 @@ var _ = Describe("After a restart", func() {
 		h.write(ctx, "maxConcurrentReconciles: 5")
 		h.run(work.endless()).add(requests("a", 20)...)
 		work.expectLimit(1)
-		Expect(h.logs.with("policies have not arrived")).To(HaveLen(1))
+		Expect(h.logs.With("policies have not arrived")).To(HaveLen(1))
 
 		close(listed)
 		h.awaitPolicy(ctx, h.name)
@@ -71,8 +71,8 @@ var _ = Describe("After a restart", func() {
 		h.awaitWaiting(v1alpha1.WaitConcurrency, 100)
 
 		work.open()
-		Eventually(work.starts.all).Should(HaveLen(101))
-		Expect(work.starts.all()[1]).To(Equal("new-0"))
+		Eventually(work.starts.All).Should(HaveLen(101))
+		Expect(work.starts.All()[1]).To(Equal("new-0"))
 	})
 })
 

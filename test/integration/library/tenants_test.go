@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
@@ -45,8 +46,8 @@ var _ = Describe("Tenancy", func() {
 		GinkgoHelper()
 		h.awaitWaiting(v1alpha1.WaitConcurrency, waiting)
 		work.open()
-		Eventually(work.starts.all).Should(HaveLen(waiting + 1))
-		Expect(work.starts.all()[:3]).To(ContainElement("b-0"))
+		Eventually(work.starts.All).Should(HaveLen(waiting + 1))
+		Expect(work.starts.All()[:3]).To(ContainElement("b-0"))
 	}
 
 	It("by namespace gives a latecomer the next turn, which without it comes last", func(ctx context.Context) {
@@ -55,8 +56,8 @@ var _ = Describe("Tenancy", func() {
 		keys.add(append(requests("a", 30), requests("b", 1)...)...)
 		h.awaitWaiting(v1alpha1.WaitConcurrency, 30)
 		work.open()
-		Eventually(work.starts.all).Should(HaveLen(31))
-		Expect(work.starts.all()[30]).To(Equal("b-0"))
+		Eventually(work.starts.All).Should(HaveLen(31))
+		Expect(work.starts.All()[30]).To(Equal("b-0"))
 
 		h = newHost(ctx)
 		work = &gate{}
@@ -68,12 +69,12 @@ var _ = Describe("Tenancy", func() {
 
 	DescribeTable("reads tenants from the controller's own informer, with no request of its own",
 		func(ctx context.Context, tenancy string, build func(*host) error) {
-			var requests journal
+			var requests journal.Journal
 			h := newHost(ctx, withOneInformer, intercept(func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
 				if strings.Contains(request.URL.Path, "/buckets") {
 					// One informer tries a streaming list, and may fall back on a list and a watch.
 					query := request.URL.Query()
-					requests.add(fmt.Sprintf("%s watch=%t streaming=%t", request.URL.Path, query.Has("watch"), query.Has("sendInitialEvents")))
+					requests.Add(fmt.Sprintf("%s watch=%t streaming=%t", request.URL.Path, query.Has("watch"), query.Has("sendInitialEvents")))
 				}
 				return server.RoundTrip(request)
 			}))
@@ -86,10 +87,10 @@ var _ = Describe("Tenancy", func() {
 			Eventually(work.held).Should(Equal(1))
 			Expect(h.controller().Unsupported).To(BeEmpty())
 			expectTurn(h, 21)
-			Expect(work.starts.all()[:3]).To(ContainElement("c-0"))
-			Expect(requests.all()).To(HaveEach(ContainSubstring("/buckets watch=")))
-			for _, request := range requests.all() {
-				Expect(requests.with(request)).To(HaveLen(1))
+			Expect(work.starts.All()[:3]).To(ContainElement("c-0"))
+			Expect(requests.All()).To(HaveEach(ContainSubstring("/buckets watch=")))
+			for _, request := range requests.All() {
+				Expect(requests.With(request)).To(HaveLen(1))
 			}
 		},
 		Entry("by label", "{by: Label, label: team}", func(h *host) error { return h.builder().Complete(work) }),
@@ -143,8 +144,8 @@ var _ = Describe("Tenancy", func() {
 		h.write(ctx, "tenancy: {by: Operator}")
 		work.open()
 		h.run(work, sluice.WithTenant(func(client.Object) string { panic("on purpose") })).add(requests("gone", 1)...)
-		Eventually(work.starts.all).Should(ContainElements("b-0", "b-1", "b-2", "gone-0"))
-		Expect(h.logs.with("sluice.WithTenant panicked")).To(HaveLen(1))
+		Eventually(work.starts.All).Should(ContainElements("b-0", "b-1", "b-2", "gone-0"))
+		Expect(h.logs.With("sluice.WithTenant panicked")).To(HaveLen(1))
 	})
 })
 
@@ -188,7 +189,7 @@ var _ = Describe("A budget over two controllers", func() {
 		start(ctx, "budget: {scope: Tenant, maxConcurrentReconciles: 3}")
 		Eventually(work.held).Should(Equal(6))
 		expectHeld(v1alpha1.ScopeTenant, 6)
-		Expect(work.starts.with("a-")).To(HaveLen(3))
+		Expect(work.starts.With("a-")).To(HaveLen(3))
 		work.expectLimit(6)
 	})
 })

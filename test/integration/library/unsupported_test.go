@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluice/sluice/api/v1alpha1"
 	storagev1 "github.com/sluice/sluice/examples/buckets/api/v1"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
@@ -35,10 +36,10 @@ func (h *host) unsupported() (settings []v1alpha1.Setting) {
 }
 
 // noteBucketRequests records each request for Buckets that the host makes.
-func noteBucketRequests(requests *journal) func(*setup) {
+func noteBucketRequests(requests *journal.Journal) func(*setup) {
 	return intercept(func(request *http.Request, server http.RoundTripper) (*http.Response, error) {
 		if strings.Contains(request.URL.Path, "/buckets") {
-			requests.add(request.URL.String())
+			requests.Add(request.URL.String())
 		}
 		return server.RoundTrip(request)
 	})
@@ -53,7 +54,7 @@ var _ = Describe("A setting that cannot work", func() {
 	})
 
 	DescribeTable("starts no informer for a kind that was only named to Govern", func(ctx context.Context, edit func(context.Context) func(*setup)) {
-		var bucketRequests journal
+		var bucketRequests journal.Journal
 		h := newHost(ctx, edit(ctx), noteBucketRequests(&bucketRequests))
 		h.grantDocumentedRules(ctx)
 		h.write(ctx, "maxConcurrentReconciles: 3, backoff: {interruptedBy: SpecChange}, "+byTeam)
@@ -63,7 +64,7 @@ var _ = Describe("A setting that cannot work", func() {
 		h.awaitPolicy(ctx, h.name)
 		work.expectLimit(3)
 		Eventually(h.unsupported).Should(ConsistOf(v1alpha1.SettingTenancy, v1alpha1.SettingInterruptedBy))
-		Expect(bucketRequests.all()).To(BeEmpty())
+		Expect(bucketRequests.All()).To(BeEmpty())
 		// Every other controller of the manager waits for this as it starts.
 		Expect(h.GetCache().WaitForCacheSync(ctx)).To(BeTrue())
 	},
@@ -142,7 +143,7 @@ var _ = Describe("A setting that cannot work", func() {
 		work.release()
 		h.awaitWaiting(v1alpha1.WaitBackoff, 1)
 		(*keys.queue.Load()).AddAfter(requests("a", 1)[0], time.Millisecond)
-		Eventually(work.starts.all).Should(HaveLen(2))
+		Eventually(work.starts.All).Should(HaveLen(2))
 	})
 
 	It("has no series among the limits in force", func(ctx context.Context) {

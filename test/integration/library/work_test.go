@@ -17,6 +17,7 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/pkg/sluice"
 )
 
@@ -50,7 +51,7 @@ func requests(namespace string, count int) []reconcile.Request {
 // gate holds each piece of work until the spec lets it go.
 type gate struct {
 	// starts has the name of each piece of work that has entered.
-	starts journal
+	starts journal.Journal
 
 	mu            sync.Mutex
 	waiting       []chan struct{}
@@ -61,7 +62,7 @@ type gate struct {
 func (g *gate) pass(ctx context.Context, name string) {
 	released := make(chan struct{})
 	g.mu.Lock()
-	g.starts.add(name)
+	g.starts.Add(name)
 	g.running++
 	g.peak = max(g.peak, g.running)
 	if g.opened {

@@ -55,14 +55,14 @@ var _ = Describe("Workers that join later", func() {
 		greetings := func(assemble assembly, options controller.Options) (lines []string) {
 			start(ctx, assemble, options, greet)
 			work.open()
-			Eventually(h.logs.with).WithArguments("Hello").Should(HaveLen(workers))
+			Eventually(h.logs.With).WithArguments("Hello").Should(HaveLen(workers))
 			ids := map[string]bool{}
-			for _, line := range h.logs.with("Hello") {
+			for _, line := range h.logs.With("Hello") {
 				ids[uid.FindString(line)] = true
 				lines = append(lines, varying.ReplaceAllString(line, "*"))
 			}
 			Expect(ids).To(HaveLen(workers))
-			Expect(h.logs.with("Starting Controller")).To(HaveLen(1))
+			Expect(h.logs.With("Starting Controller")).To(HaveLen(1))
 			return lines
 		}
 		Expect(greetings(assemble, controller.Options{})).To(ConsistOf(greetings(ungoverned, controller.Options{MaxConcurrentReconciles: workers})))
@@ -78,7 +78,7 @@ var _ = Describe("Workers that join later", func() {
 				panic(ctx.Err())
 			})
 		work.open()
-		Eventually(h.logs.with).WithArguments("panic: context deadline exceeded [recovered]").Should(HaveLen(workers))
+		Eventually(h.logs.With).WithArguments("panic: context deadline exceeded [recovered]").Should(HaveLen(workers))
 		Expect(scrape(h.name)).To(HaveKeyWithValue("controller_runtime_reconcile_panics_total{}", float64(workers)))
 	})
 

@@ -85,7 +85,7 @@ func (o *operator) viewClients(ctx context.Context) clientView {
 			}
 		}
 	}
-	view.Sent = p.sent.all()
+	view.Sent = p.sent.All()
 	view.Counted = p.counted.Load()
 	view.Throttled = p.throttled.Load()
 
@@ -210,7 +210,7 @@ var _ = Describe("A request", func() {
 				requests.Wait()
 				seen.InTime = time.Since(began) > time.Second
 			})
-			seen.InLog = slices.ContainsFunc(o.logs.all(), func(line string) bool { return strings.Contains(line, "Waited before sending request") })
+			seen.InLog = slices.ContainsFunc(o.logs.All(), func(line string) bool { return strings.Contains(line, "Waited before sending request") })
 			seen.InMetric = time.Duration(p.waited.Load()) > 50*time.Millisecond
 			return seen
 		})).To(Equal(throttling{InTime: true, InLog: true, InMetric: true}))

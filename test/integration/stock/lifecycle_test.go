@@ -13,18 +13,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sluice/sluice/internal/testrig/journal"
 )
 
 // holder is a reconciler that runs until it is cancelled or released.
 type holder struct {
-	starts  journal
+	starts  journal.Journal
 	running atomic.Int32
 	// released may be nil.
 	released chan struct{}
 }
 
 func (h *holder) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	h.starts.add(request.Name)
+	h.starts.Add(request.Name)
 	h.running.Add(1)
 	defer h.running.Add(-1)
 	select {
@@ -75,7 +77,7 @@ var _ = DescribeTable("The number of workers is stock", func(ctx context.Context
 		Eventually(o.stockLogs).Should(ContainElement(ContainSubstring(`"worker count"=3`)))
 		workers := work.settled(3)
 		close(work.released)
-		Eventually(work.starts.all).Should(HaveLen(5))
+		Eventually(work.starts.All).Should(HaveLen(5))
 		return workers
 	})).To(Equal(3))
 },
@@ -111,13 +113,13 @@ var _ = Describe("A standby", func() {
 			warm.add("warm")
 			always.add("always")
 			work.settled(1)
-			view.Before = work.starts.all()
+			view.Before = work.starts.All()
 			view.ColdStarted = cold.started()
 
 			leader.stop()
 			cold.add("cold")
 			work.settled(3)
-			view.After = slices.Sorted(slices.Values(work.starts.all()))
+			view.After = slices.Sorted(slices.Values(work.starts.All()))
 			return view
 		})).To(Equal(standbyView{Before: []string{"always"}, After: []string{"always", "cold", "warm"}}))
 	})

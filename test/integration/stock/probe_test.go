@@ -20,12 +20,14 @@ import (
 	clientmetrics "k8s.io/client-go/tools/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sluice/sluice/internal/testrig/journal"
 )
 
 // probe records what becomes of the requests that are made with its context, and of no others.
 type probe struct {
 	// sent has a line for each request that has reached the network.
-	sent journal
+	sent journal.Journal
 	// counted and throttled count the calls of client-go's hooks for a result and for a limiter's wait.
 	counted, throttled atomic.Int32
 	waited             atomic.Int64
@@ -72,7 +74,7 @@ func (o *operator) recordRequests(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
 		if p := probeOf(request.Context()); p != nil {
 			line := fmt.Sprint(request.Method, " ", request.URL.RequestURI(), " ", request.Header)
-			p.sent.add(strings.ReplaceAll(line, o.name, "NAME"))
+			p.sent.Add(strings.ReplaceAll(line, o.name, "NAME"))
 		}
 		return next.RoundTrip(request)
 	})

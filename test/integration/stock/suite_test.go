@@ -7,8 +7,6 @@ package stock
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,6 +31,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/sluice/sluice/internal/testrig/controlplane"
+	"github.com/sluice/sluice/internal/testrig/journal"
 	"github.com/sluice/sluice/internal/testrig/suite"
 	"github.com/sluice/sluice/pkg/sluice"
 	"github.com/sluice/sluice/pkg/sluicetest"
@@ -79,7 +78,7 @@ type operator struct {
 	governed bool
 	config   *rest.Config
 	options  manager.Options
-	logs     journal
+	logs     journal.Journal
 
 	cancel context.CancelFunc
 	exited chan error
@@ -92,7 +91,7 @@ func newOperator(ctx context.Context, governed bool) *operator {
 	o := &operator{name: fmt.Sprint("operator-", operatorCount.Add(1)), governed: governed, config: rest.CopyConfig(plane.Config)}
 	Expect(admin.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: o.name}})).To(Succeed())
 	o.options = manager.Options{
-		Logger:     funcr.New(func(name, line string) { o.logs.add(name + " " + line) }, funcr.Options{Verbosity: 5}),
+		Logger:     funcr.New(func(name, line string) { o.logs.Add(name + " " + line) }, funcr.Options{Verbosity: 5}),
 		Cache:      cache.Options{DefaultNamespaces: map[string]cache.Config{o.name: {}}},
 		Metrics:    metricsserver.Options{BindAddress: "0"},
 		Controller: config.Controller{SkipNameValidation: ptr.To(true)},
@@ -173,22 +172,4 @@ func (f *feed) add(names ...string) {
 
 func keyNamed(name string) reconcile.Request {
 	return reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}
-}
-
-// journal is a list of lines that is safe for concurrent use.
-type journal struct {
-	mu    sync.Mutex
-	lines []string
-}
-
-func (j *journal) add(line string) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.lines = append(j.lines, line)
-}
-
-func (j *journal) all() []string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return slices.Clone(j.lines)
 }

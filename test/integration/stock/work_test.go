@@ -24,6 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/sluice/sluice/internal/testrig/journal"
 )
 
 // workView is what an operator and its owner see of one controller's work.
@@ -46,7 +48,7 @@ type script struct {
 	// opened holds the first reconcile back until all the keys are queued.
 	opened chan struct{}
 
-	order, contexts journal
+	order, contexts journal.Journal
 	seen            sync.Map
 }
 
@@ -56,13 +58,13 @@ var errRefused = errors.New("refused")
 
 func (s *script) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	_, hasDeadline := ctx.Deadline()
-	s.contexts.add(fmt.Sprintf("value=%v deadline=%t id=%t", ctx.Value(baseKey{}), hasDeadline, controller.ReconcileIDFromContext(ctx) != ""))
+	s.contexts.Add(fmt.Sprintf("value=%v deadline=%t id=%t", ctx.Value(baseKey{}), hasDeadline, controller.ReconcileIDFromContext(ctx) != ""))
 	log.FromContext(ctx).Info("Hello")
 	if _, again := s.seen.LoadOrStore(request.Name, true); again {
 		return reconcile.Result{}, nil
 	}
 	// The first list has no order.
-	s.order.add(strings.TrimRight(request.Name, "-0123456789"))
+	s.order.Add(strings.TrimRight(request.Name, "-0123456789"))
 	<-s.opened
 	switch request.Name {
 	case "fails":
@@ -83,11 +85,11 @@ func (s *script) Reconcile(ctx context.Context, request reconcile.Request) (reco
 type recordingLimiter struct {
 	workqueue.TypedRateLimiter[reconcile.Request]
 
-	calls journal
+	calls journal.Journal
 }
 
 func (l *recordingLimiter) When(key reconcile.Request) time.Duration {
-	l.calls.add(key.Name)
+	l.calls.Add(key.Name)
 	return l.TypedRateLimiter.When(key)
 }
 
@@ -108,7 +110,7 @@ func (o *operator) viewWork(ctx context.Context, options controller.Options) wor
 	Expect(builder.ControllerManagedBy(o).Named(o.name).For(&corev1.ConfigMap{}).WatchesRawSource(&keys).WithOptions(options).Complete(s)).To(Succeed())
 	o.start()
 	q := keys.await()
-	Eventually(s.order.all).Should(HaveLen(1))
+	Eventually(s.order.All).Should(HaveLen(1))
 	Eventually(q.Len).Should(Equal(2))
 	o.createConfigMaps(ctx, "new")
 	Eventually(q.Len).Should(Equal(3))
@@ -123,11 +125,11 @@ func (o *operator) viewWork(ctx context.Context, options controller.Options) wor
 	Eventually(o.stockMetrics).Should(HaveKeyWithValue("workqueue_work_duration_seconds", float64(scriptedRuns)))
 	Eventually(o.stockMetrics).Should(HaveKeyWithValue("controller_runtime_active_workers", 0.0))
 
-	view := workView{Order: s.order.all(), Contexts: s.contexts.all(), Metrics: o.stockMetrics()}
+	view := workView{Order: s.order.All(), Contexts: s.contexts.All(), Metrics: o.stockMetrics()}
 	o.stop()
 	view.Logs = o.stockLogs()
 	if limiter, ok := options.RateLimiter.(*recordingLimiter); ok {
-		view.Backoffs = slices.Sorted(slices.Values(limiter.calls.all()))
+		view.Backoffs = slices.Sorted(slices.Values(limiter.calls.All()))
 	}
 	return view
 }
@@ -140,7 +142,7 @@ var timed = regexp.MustCompile(`workqueue_items|"lock"=|stopped leading|after st
 
 // stockLogs returns the lines of the manager and the controller, without Sluice's own.
 func (o *operator) stockLogs() (lines []string) {
-	for _, line := range o.logs.all() {
+	for _, line := range o.logs.All() {
 		if !strings.HasPrefix(line, "sluice") && !timed.MatchString(line) {
 			lines = append(lines, varying.ReplaceAllString(line, "*"))
 		}
