@@ -21,6 +21,9 @@ import (
 // A fake clock cannot wait for a network, so the API server here is in memory, behind the real
 // clients. It lists and watches, takes reports, and fails in the ways below.
 
+// listStagger has the controllers start one by one, and never as a list ends. They look every 100 ms.
+const listStagger = 203 * time.Millisecond
+
 // apiFault is what is wrong with requests for policies and reports. Other requests always work.
 type apiFault string
 
@@ -94,10 +97,14 @@ func (c *collection) list() []byte {
 
 // RoundTrip is the API server as one process sees it.
 func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
-	if c := p.objectLists[path.Base(request.URL.Path)]; c != nil {
-		return p.serveCollection(request, c, p.listTime)
+	for _, w := range workloads {
+		if path.Base(request.URL.Path) == w.name() {
+			return p.serveCollection(request, p.objectLists[w.name()], p.listTimeOf(w))
+		}
 	}
 	if response, err := p.refusal(request); response != nil || err != nil {
+		// The client then draws its jitter at an instant of its own.
+		time.Sleep(time.Microsecond)
 		return response, err
 	}
 	switch {
@@ -112,6 +119,10 @@ func (p *process) RoundTrip(request *http.Request) (*http.Response, error) {
 	default:
 		return p.discovery(request), nil
 	}
+}
+
+func (p *process) listTimeOf(w *workload) time.Duration {
+	return p.listTime + time.Duration(slices.Index(workloads, w)+1)*listStagger
 }
 
 // refusal returns nothing for a request that gets through.

@@ -3,6 +3,7 @@ package promises
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
@@ -10,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -22,6 +25,7 @@ import (
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/sluice/sluice/internal/host/agents"
 	"github.com/sluice/sluice/pkg/sluice"
@@ -68,6 +72,7 @@ func runManager(ctx context.Context, p *process) error {
 	}
 	options := manager.Options{
 		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return mapper, nil },
+		Cache:          cache.Options{NewInformer: newOrderedInformer},
 		Metrics:        metricsserver.Options{BindAddress: "0"},
 		Controller:     config.Controller{SkipNameValidation: ptr.To(true)},
 		Logger:         logr.Discard(),
@@ -98,6 +103,11 @@ func addController(mgr manager.Manager, p *process, w *workload) error {
 	} else {
 		b.For(prototype)
 	}
+	// A controller waits for every cache, so they would all start at one instant, in any order.
+	b.WatchesRawSource(source.Func(func(ctx context.Context, _ workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		sleep(ctx, p.listTimeOf(w)+time.Duration(len(workloads))*listStagger)
+		return nil
+	}))
 	b.WithEventFilter(predicate.Funcs{
 		CreateFunc: func(e event.CreateEvent) bool { return p.queues(w, e.Object) },
 		DeleteFunc: func(e event.DeleteEvent) bool { return p.queues(w, e.Object) },

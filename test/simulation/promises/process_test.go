@@ -15,6 +15,8 @@ const (
 	forbiddenWait = 10 * time.Second
 	// startTime is how long a process may take to start its workers.
 	startTime = 10 * time.Second
+	// deletionWait is how long Sluice waits to hear of a deletion.
+	deletionWait = 3 * time.Second
 )
 
 // process is one run of the operator, and what the oracle knows of it. The world's lock guards it.
@@ -96,15 +98,17 @@ func (p *process) reconcile(ctx context.Context, id keyID) outcome {
 			p.changeObject(id, func(o *object) { o.notReady = result.notReady })
 		}
 	})
+	cleanUp := 1 + result.takes%time.Microsecond
 	cancelled := !sleep(ctx, result.takes)
 	if cancelled {
 		result = outcome{err: ctx.Err()}
 	}
-	if cancelled && p.host.stock {
-		// The stock priority queue can deadlock if a worker asks for a key just as it shuts down.
-		time.Sleep(time.Millisecond)
-	}
 	p.locked(func() { p.noteEnd(p.keys[id], result, cancelled) })
+	if cancelled {
+		// Reconciles that are cancelled together then return in a fixed order. It also spares the stock
+		// priority queue a Get just as it shuts down, which can deadlock it.
+		time.Sleep(cleanUp)
+	}
 	if result.leavesGoroutine {
 		go func() {
 			if !sleep(ctx, 30*time.Minute) {
@@ -192,6 +196,12 @@ func (p *process) viewsSince(t time.Time) []*view {
 // always reports whether something has been true of a controller's settings from that instant on.
 func (p *process) always(w *workload, since time.Time, holds func(*settings) bool) bool {
 	return !slices.ContainsFunc(p.viewsSince(since), func(v *view) bool { return !holds(v.settingsOf(p.host, w)) })
+}
+
+// mayAwaitDeletion reports whether Sluice may still take a controller's one key for that of a deleted object.
+func (p *process) mayAwaitDeletion(w *workload) bool {
+	return w.oneKey && p.host.readsObjects && !p.host.stock &&
+		time.Since(later(p.view().since, p.startedAt.Add(startTime))) <= deletionWait
 }
 
 func (p *process) settingsOf(w *workload) *settings { return p.view().settingsOf(p.host, w) }

@@ -4,6 +4,8 @@
 // goes. The operator is real from its informers to its workers, and so is all of Sluice in it. The API
 // server and the services are simulated. An oracle watches what the API server sends and what the
 // reconcilers see, and works out from the manual's rules what should happen.
+//
+//go:debug randseednop=0
 package promises
 
 import (
@@ -11,6 +13,7 @@ import (
 	"flag"
 	"fmt"
 	"maps"
+	"math/rand"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -150,6 +153,7 @@ func forEachSeed(t *testing.T, count uint64, test func(t *testing.T, seed uint64
 }
 
 func simulate(t *testing.T, seed uint64, h host, steps []step) (w *world) {
+	rand.Seed(int64(seed)) //nolint:staticcheck // client-go takes its jitter from the global source.
 	synctest.Test(t, func(*testing.T) {
 		w = newWorld(seed, &h)
 		w.play(steps)

@@ -69,7 +69,7 @@ func (p *process) checkReportedLimits(w *workload, report *v1alpha1.ControllerRe
 	saysSo := slices.ContainsFunc(report.Unsupported, func(u v1alpha1.UnsupportedSetting) bool {
 		return u.Setting == v1alpha1.SettingObjects || u.Setting == v1alpha1.SettingObjectSelector
 	})
-	if ignoresSome != saysSo {
+	if ignoresSome != saysSo && (saysSo || !p.mayAwaitDeletion(w)) {
 		p.fail(falseSupport, "%s cannot use a selection: %t. The report's unsupported settings are %v", w.name(), ignoresSome, report.Unsupported)
 	}
 }
@@ -110,7 +110,7 @@ func (p *process) checkReportedLoad(w *workload, load *v1alpha1.Load) {
 	}
 	paused := waiting[v1alpha1.WaitPaused]
 	tooFew := total < t.pending || paused < t.pausedAndDue
-	tooMany := !t.hasOldDelays && (total > t.pending || paused > t.paused)
+	tooMany := !t.hasOldDelays && (total > t.pending || (paused > t.paused && !p.mayAwaitDeletion(w)))
 	if int(load.Running) != t.running || tooFew || tooMany {
 		p.fail(falseLoad, "the report says that %d of %s run and %v wait, and the oracle counts %+v", load.Running, w.name(), waiting, t)
 	}

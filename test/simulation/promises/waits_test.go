@@ -87,7 +87,7 @@ func (p *process) dueKeys() map[class]*key {
 	for c := range oldest {
 		paused, throttled := p.rulesOf(c).paused, p.isThrottled(c)
 		p.reached[pausedAfterRestart] = p.reached[pausedAfterRestart] || (paused && oldest[c].startedAt.IsZero() && p.startedAt.After(p.began.Add(time.Minute)))
-		if paused || throttled {
+		if paused || throttled || p.mayAwaitDeletion(c.workload) {
 			delete(oldest, c)
 		}
 	}
