@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/sluice/sluice/api/v1alpha1"
+	"github.com/sluice/sluice/internal/policy"
 )
 
 // +kubebuilder:rbac:groups="",resources=namespaces,verbs=get
@@ -33,20 +34,42 @@ func (v *validator) selectionWarnings(ctx context.Context, target *v1alpha1.Targ
 		return []string{"spec.target.objects.namespaces: objects of this kind have no namespace, so none is selected; " +
 			"select them with names or selector"}
 	}
+	var warnings []string
+	for _, name := range v.missingNamespaces(ctx, target.Objects.Namespaces) {
+		warnings = append(warnings, fmt.Sprintf(
+			"spec.target.objects.namespaces: %q does not exist, so the policy selects nothing there now; check its spelling", name))
+	}
+	return warnings
+}
 
+// tenantWarnings name the exceptions that are for no tenant, unless the policy has tenants that are not namespaces.
+func (v *validator) tenantWarnings(ctx context.Context, spec *v1alpha1.ConcurrencyPolicySpec) []string {
+	if spec.Budget == nil || (spec.Tenancy != nil && spec.Tenancy.By != v1alpha1.TenantByNamespace) {
+		return nil
+	}
+	var tenants, warnings []string
+	for _, exception := range policy.ExceptionsOf(spec.Budget) {
+		tenants = append(tenants, exception.Tenant)
+	}
+	for _, name := range v.missingNamespaces(ctx, tenants) {
+		warnings = append(warnings, fmt.Sprintf(
+			"spec.budget.exceptions: %q is no namespace; check its spelling, unless another policy or the code sets tenancy", name))
+	}
+	return warnings
+}
+
+// missingNamespaces returns the first few that are known not to exist.
+func (v *validator) missingNamespaces(ctx context.Context, names []string) (missing []string) {
 	ctx, cancel := context.WithTimeout(ctx, namespaceTimeout)
 	defer cancel()
-	names := target.Objects.Namespaces
 	errs := make([]error, len(names))
 	workqueue.ParallelizeUntil(ctx, namespaceReaders, len(names), func(i int) {
 		_, errs[i] = v.namespaces.Get(ctx, names[i], metav1.GetOptions{})
 	})
-	var warnings []string
 	for i, err := range errs {
-		if apierrors.IsNotFound(err) && len(warnings) < maxNamed {
-			warnings = append(warnings, fmt.Sprintf(
-				"spec.target.objects.namespaces: %q does not exist, so the policy selects nothing there now; check its spelling", names[i]))
+		if apierrors.IsNotFound(err) && len(missing) < maxNamed {
+			missing = append(missing, names[i])
 		}
 	}
-	return warnings
+	return missing
 }

@@ -70,6 +70,9 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 	if reflect.DeepEqual(object.Object["spec"], old.Object["spec"]) {
 		return admission.Allowed("")
 	}
+	if blank := blankFields(object, old); len(blank) > 0 {
+		return deny(object, blank...)
+	}
 	p, err := policy.Decode(object)
 	if wrong := windowErrors(err); len(wrong) > 0 {
 		return deny(object, wrong...)
@@ -95,6 +98,7 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 		warnings = append(warnings, namespaceWarnings(p.Spec.Target, reports)...)
 	}
 	warnings = append(warnings, v.selectionWarnings(ctx, &p.Spec.Target)...)
+	warnings = append(warnings, v.tenantWarnings(ctx, &p.Spec)...)
 	now := time.Now()
 	warnings = append(warnings, specWarnings(p, now)...)
 	warnings = append(warnings, effectWarnings(p, inventory.Valid(v.inventory.Policies()), controllers, now)...)

@@ -188,6 +188,11 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 		"maxConcurrentReconciles: 1"),
 	Entry("with a warning for a misspelled namespace", "target: {kind: Pod, objects: {namespaces: [default, defaults]}}, paused: true",
 		`spec.target.objects.namespaces: "defaults" does not exist, so the policy selects nothing there now`),
+	Entry("with a warning for a misspelled tenant", "target: {kind: Secret}, budget: {scope: Tenant, maxInFlightAsync: 1, "+
+		"exceptions: [{tenant: default, maxInFlightAsync: 2}, {tenant: Default, maxInFlightAsync: 2}]}",
+		`spec.budget.exceptions: "Default" is no namespace`),
+	Entry("in silence for a tenant that is no namespace", "target: {kind: Secret}, tenancy: {by: Operator}, "+
+		"budget: {scope: Tenant, maxInFlightAsync: 1, exceptions: [{tenant: production, maxInFlightAsync: 2}]}"),
 	Entry("in silence for a cap of objects beside a stronger limit", "target: {group: batch, kind: Job, objects: {names: [a]}}, maxInFlightAsync: 5"),
 	Entry("with a warning for a cap of objects that would raise a limit", "target: {group: storage.example.com, kind: Bucket, objects: {names: [a]}}, "+
 		"maxConcurrentReconciles: 5", "it never raises a limit"),

@@ -15,7 +15,8 @@ var _ = Describe("A window", func() {
 		Expect(err).To(MatchError(MatchRegexp(`spec\.target\.windows\[0\]\.` + message)))
 	},
 		EntryDescription("%[1]s"),
-		Entry(nil, `schedule: "0 25 * * *"`, "schedule: .*five fields"),
+		Entry(nil, `schedule: "0 25 * * *"`, "schedule: .*hours from 0 to 23"),
+		Entry(nil, `schedule: "0 18 * * FRI-SUN"`, "schedule: .*FRI,SAT,SUN"),
 		Entry(nil, `schedule: "0 0 31 4 *"`, "schedule: .*never fires"),
 		Entry(nil, `schedule: "@daily", timeZone: Europe/Berlim`, "timeZone: .*such as Europe/Berlin"),
 	)
