@@ -1,4 +1,4 @@
-# A switch for whoever may label a bucket: it is paused for as long as it has this label.
+# A switch for whoever may label a bucket: it is paused until it loses this label or is deleted.
 apiVersion: concurrency.sluice.dev/v1alpha1
 kind: ConcurrencyPolicy
 metadata:
@@ -10,4 +10,6 @@ spec:
     objects:
       selector:
         matchLabels: {example.com/paused: "true"}
+      # Otherwise the last reconcile of a deleted bucket would wait for good, with no label left to remove.
+      deleting: false
   paused: true

@@ -185,6 +185,13 @@ default/logs is paused (cpolicy/freeze).
 			Expect(succeeds(ctx, "explain cm/absent").errOut).To(ContainSubstring("no namespace and no labels: it does not exist"))
 		})
 
+		It("does not deny a pause that may hold an object by the labels that it had", func(ctx context.Context) {
+			store(ctx, "switch", "target: {kind: ConfigMap, objects: {selector: {matchLabels: {paused: x}}}}, paused: true")
+			report(ctx, aws)
+			Expect(succeeds(ctx, "explain cm/absent --in-namespace shop").out).To(And(
+				ContainSubstring("shop/absent is paused if cpolicy/switch selects its labels"), Not(ContainSubstring("is not paused"))))
+		})
+
 		It("says which of them a controller ignores", func(ctx context.Context) {
 			aws.Spec.Controllers[0].Unsupported = []v1alpha1.UnsupportedSetting{{Setting: v1alpha1.SettingObjectSelector, Message: "watch the kind"}}
 			report(ctx, aws)

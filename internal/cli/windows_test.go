@@ -51,11 +51,49 @@ var _ = Describe("A window", func() {
 	It("is resumed only until it closes", func(ctx context.Context) {
 		change(ctx, "pause buckets "+allDay)
 		Expect(paused(ctx)).To(BeTrue())
-		Expect(change(ctx, "resume buckets").errOut).To(ContainSubstring("later windows still apply"))
+		Expect(change(ctx, "resume buckets").errOut).To(ContainSubstring("until 2030-01-01T18:00:00Z"))
 		Expect(paused(ctx)).To(BeFalse())
 		Expect(storedPolicies(ctx)).To(ConsistOf(
 			HaveField("Spec.Target.Windows", Not(BeNil())),
 			HaveField("Spec.ExpiresAt", And(Not(BeNil()), HaveField("Time", BeTemporally("==", now.Add(6*time.Hour)))))))
+	})
+
+	DescribeTable("that is resumed lets a later pause through", func(ctx context.Context, resume, pause string) {
+		store(ctx, "freeze", `target: {group: s3.cloud.test, kind: Bucket, windows: [{schedule: "@midnight", duration: 18h}]}, paused: true, priority: 1000`)
+		change(ctx, resume+" --priority 1001")
+		Expect(change(ctx, pause).out).To(MatchRegexp(`paused.* true`))
+	},
+		EntryDescription("%[1]s, then %[2]s"),
+		Entry(nil, "resume buckets", "pause buckets --in-namespace shop"),
+		Entry(nil, "resume buckets", "pause * --operator aws"),
+		Entry(nil, "resume cpolicy/freeze", "pause buckets"),
+	)
+
+	DescribeTable("ends a resume", func(ctx context.Context, pauses []string, lasts time.Duration) {
+		for _, flags := range pauses {
+			change(ctx, "pause "+flags)
+		}
+		change(ctx, "resume buckets")
+		Expect(storedPolicies(ctx)).To(ContainElement(And(
+			HaveField("Spec.Paused", HaveValue(BeFalse())),
+			HaveField("Spec.ExpiresAt", And(Not(BeNil()), HaveField("Time", BeTemporally("==", now.Add(lasts))))))))
+	},
+		Entry("as it opens inside another", []string{"buckets " + allDay, "buckets --in-namespace shop --start 2030-01-01T13:00:00Z --duration 1h"}, time.Hour),
+		Entry("as it opens over a standing pause", []string{"*", "* " + tonight}, 11*time.Hour),
+		Entry("as it closes beside a standing pause", []string{"buckets " + allDay, "* --in-namespace shop"}, 6*time.Hour),
+	)
+
+	It("is found however it is spelled", func(ctx context.Context) {
+		succeeds(ctx, "pause buckets --wait=false --schedule @weekly --duration 90m")
+		Expect(change(ctx, "resume buckets --schedule @weekly --duration 2h").out).To(ContainSubstring("pauses it on a schedule"))
+		startAs(ctx, "kubectl-sluice", "resume", "buckets", "--wait=false", "--schedule", "0 0 * * sun", "--duration", "1h30m", "--time-zone", "UTC").ends(0)
+		Expect(storedPolicies(ctx)).To(BeEmpty())
+	})
+
+	It("that will never open again draws a warning from doctor", func(ctx context.Context) {
+		store(ctx, "past", `target: {group: s3.cloud.test, kind: Bucket, windows: [{start: "2001-01-01T00:00:00Z", duration: 1h}]}, paused: true`)
+		report(ctx, aws)
+		Expect(start(ctx, "doctor").ends(0).out).To(ContainSubstring("cpolicy/past has no window left"))
 	})
 
 	It("can hold limits, which unset finds by the same flags", func(ctx context.Context) {

@@ -28,10 +28,13 @@ type Object struct {
 // Selects reports whether the policy is for the object. One without target.objects is for all.
 func (p *Policy) Selects(object Object) bool {
 	objects := p.Spec.Target.Objects
-	return objects == nil ||
-		selectsKey(objects, object) &&
-			valueOr(objects.Deleting, object.Deleting) == object.Deleting &&
-			(objects.Selector == nil || p.labelSelector().Matches(labels.Set(object.Labels)))
+	return p.SelectsButForLabels(object) && (objects == nil || objects.Selector == nil || p.labelSelector().Matches(labels.Set(object.Labels)))
+}
+
+// SelectsButForLabels is Selects, with the policy's selector left aside.
+func (p *Policy) SelectsButForLabels(object Object) bool {
+	objects := p.Spec.Target.Objects
+	return objects == nil || (selectsKey(objects, object) && valueOr(objects.Deleting, object.Deleting) == object.Deleting)
 }
 
 // selectsKey goes only by what a key tells of its object.

@@ -1,10 +1,9 @@
 package policy
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
-
-	"k8s.io/apimachinery/pkg/api/equality"
 
 	"github.com/sluice/sluice/api/v1alpha1"
 )
@@ -152,9 +151,12 @@ func (p *Policy) Timed() bool {
 	return p.Spec.ExpiresAt != nil || p.Spec.Target.Windows != nil
 }
 
-// SameWindows reports whether two targets list the same windows, or neither has any.
+// SameWindows reports whether two targets list the same windows, however spelled, or neither has any.
 func SameWindows(a, b v1alpha1.Target) bool {
-	return equality.Semantic.DeepEqual(a.Windows, b.Windows)
+	if a.Windows == nil || b.Windows == nil {
+		return a.Windows == b.Windows
+	}
+	return slices.EqualFunc(newTimetable(*a.Windows).windows, newTimetable(*b.Windows).windows, window.equal)
 }
 
 // WithoutWindows returns a target as it counts for precedence and for budgets.

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 	"time"
@@ -17,6 +18,7 @@ const (
 	longestWindow  = 744 * time.Hour
 
 	scheduleFix = "write five fields, for the minute, hour, day, month and weekday, such as '0 18 * * FRI'"
+	valuesFix   = "write minutes from 0 to 59, hours from 0 to 23, and weekdays from SUN (0) to SAT (6), as in '0 18 * * FRI,SAT,SUN'"
 )
 
 var (
@@ -45,6 +47,18 @@ func (o once) Next(after time.Time) time.Time {
 		return o.start
 	}
 	return time.Time{}
+}
+
+func (w window) equal(other window) bool {
+	return w.length == other.length && describeStarts(w.starts) == describeStarts(other.starts)
+}
+
+// describeStarts gives the same text for all spellings of a schedule.
+func describeStarts(starts cron.Schedule) string {
+	if s, recurs := starts.(*cron.SpecSchedule); recurs {
+		return fmt.Sprint(s.Minute, s.Hour, s.Dom, s.Month, s.Dow, s.Location)
+	}
+	return starts.Next(time.Time{}).UTC().String()
 }
 
 // startsIn reports whether the window opens after one time, and no later than another.
@@ -132,7 +146,7 @@ func (c *checker) schedule(path *field.Path, text string, zone *time.Location) c
 	}
 	parsed, err := cron.ParseStandard(strings.TrimSpace(text))
 	if err != nil {
-		c.require(false, path, text, err.Error()+"; "+scheduleFix)
+		c.require(false, path, text, err.Error()+"; "+valuesFix)
 		return nil
 	}
 	// Only "@every" has another type, and the pattern has refused that.

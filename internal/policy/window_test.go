@@ -132,8 +132,8 @@ func TestWindowsAgreeWithAMinuteByMinuteSearch(t *testing.T) {
 func TestABadWindowNamesTheFieldAndTheFix(t *testing.T) {
 	for window, want := range map[string]string{
 		`{schedule: "0 18 * *", duration: 1h}`:                                 `schedule: .*five fields`,
-		`{schedule: "0 25 * * *", duration: 1h}`:                               `schedule: .*above maximum \(23\).*five fields`,
-		`{schedule: "0 18 * * FRIDAY", duration: 1h}`:                          `schedule: .*such as '0 18 \* \* FRI'`,
+		`{schedule: "0 25 * * *", duration: 1h}`:                               `schedule: .*above maximum \(23\).*hours from 0 to 23`,
+		`{schedule: "0 18 * * FRIDAY", duration: 1h}`:                          `schedule: .*FRI,SAT,SUN`,
 		`{schedule: "0 0 30 2 *", duration: 1h}`:                               `schedule: .*never fires`,
 		`{schedule: ", * * * *", duration: 1h}`:                                `schedule: .*never fires`,
 		`{schedule: "@every 1h", duration: 1h}`:                                `schedule: .*five fields`,

@@ -2,7 +2,9 @@ package edit
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/utils/ptr"
@@ -67,10 +69,35 @@ func (o *editOptions) planPause(s *plugin.Selection) (*plan, error) {
 			p.remove(resume)
 		}
 	}
+	if o.priority == nil {
+		outrankResumes(s.State, p)
+	}
 	if ptr.Deref(cluster.ValueOf(s.Target.Objects).Deleting, true) {
 		p.warn("deletions stall while paused: finalizers do not run, so deleted objects and their namespaces stay Terminating")
 	}
 	return p, nil
+}
+
+// outrankResumes lets a pause beat the plugin's own resumes that it does not remove.
+func outrankResumes(s *cluster.State, p *plan) {
+	pause := p.steps[0].next
+	staying := p.appliedTo(s.Policies)
+	for _, o := range s.Overrides() {
+		resumes := o.Slot == cluster.PauseSlot && !ptr.Deref(o.Spec.Paused, true) && slices.Contains(staying, o.Policy)
+		wins := o.Applies(pause.NextApplies(s.Now)) && policy.Compare(o.Policy, pause) < 0 && mayOverlap(s, pause, o.Policy)
+		if resumes && wins && o.Spec.Priority < math.MaxInt32 {
+			pause.Spec.Priority = o.Spec.Priority + 1
+		}
+	}
+}
+
+// mayOverlap reports whether two policies may cover the same object, at whatever times.
+func mayOverlap(s *cluster.State, a, b *policy.Policy) bool {
+	first := &a.Spec.Target
+	second := &b.Spec.Target
+	shareController := policy.Matches(first, policy.ControllerLike(*second)) || policy.Matches(second, policy.ControllerLike(*first)) ||
+		slices.ContainsFunc(s.Controllers(*first), func(g *cluster.Controller) bool { return policy.Matches(second, &g.Controller) })
+	return shareController && plugin.MayOverlap(first.Objects, second.Objects)
 }
 
 // planResume undoes one thing at a time, so that the end of a wide pause does not also end those
@@ -114,7 +141,14 @@ func (o *editOptions) planOverridingPauses(s *plugin.Selection) *plan {
 		return p
 	}
 	p := o.planPaused(s, false)
-	if !o.keepToPresentWindow(s, p, pausers) {
+	resume := p.steps[0].next
+	if o.priority == nil {
+		outrankOpenFreezes(s.State, resume)
+	}
+	if o.lifetime == nil && endBeforeLaterFreezes(s.State, resume) {
+		p.warn("this overrides the pause by %s until %s, so that later windows still apply",
+			output.SomeOf(pausers), resume.Spec.ExpiresAt.UTC().Format(time.RFC3339))
+	} else {
 		p.warn("this overrides the pause by %s, and later ones, until you run kubectl sluice unset %s paused",
 			output.SomeOf(pausers), cluster.SourceName(p.steps[0].old.Name))
 	}

@@ -156,7 +156,7 @@ func explanationOf(s *cluster.State, g *cluster.Controller, object *policy.Objec
 		}
 	}
 	if object != nil {
-		e.describeObject(object, &r)
+		e.describeObject(object, &r, pausesByUnknownLabels(s, g, object))
 	}
 	switch {
 	case r.Serial:

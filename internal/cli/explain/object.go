@@ -45,6 +45,7 @@ func findObject(ctx context.Context, a *plugin.App, target v1alpha1.Target) (*po
 		object.Deleting = true
 		err = errors.New("it does not exist")
 	}
+	object.LabelsUnknown = true
 	missing := "no labels"
 	if object.Namespace == "" {
 		missing = "no namespace and no labels"
@@ -89,7 +90,7 @@ func objectName(object *policy.Object) string {
 }
 
 // describeObject says whether the object is paused, which several rows may have a say in.
-func (e *explanation) describeObject(object *policy.Object, r *policy.Resolution) {
+func (e *explanation) describeObject(object *policy.Object, r *policy.Resolution, mayPause []string) {
 	e.Object = objectName(object)
 	paused, source := cluster.ValueOf(r.Limits.Paused), ""
 	if d := r.DecidePaused(*object); d.Winner != nil {
@@ -101,9 +102,22 @@ func (e *explanation) describeObject(object *policy.Object, r *policy.Resolution
 	switch {
 	case paused:
 		e.note("%s is paused (%s).", e.Object, cluster.SourceName(source))
+	case len(mayPause) > 0:
+		e.note("%s is paused if %s selects its labels. A deleted object keeps them until its last reconcile.", e.Object, output.SomeOf(mayPause))
 	case source != "":
 		e.note("%s is not paused (%s).", e.Object, cluster.SourceName(source))
 	default:
 		e.note("%s is not paused.", e.Object)
 	}
+}
+
+// pausesByUnknownLabels names the pauses that may select an object whose labels could not be read.
+func pausesByUnknownLabels(s *cluster.State, g *cluster.Controller, object *policy.Object) (names []string) {
+	for _, p := range s.Policies {
+		pauses := cluster.ValueOf(p.Spec.Paused) && p.Applies(s.Now) && policy.Matches(&p.Spec.Target, &g.Controller)
+		if pauses && object.LabelsUnknown && cluster.ValueOf(p.Spec.Target.Objects).Selector != nil && p.SelectsButForLabels(*object) {
+			names = append(names, cluster.SourceName(p.Name))
+		}
+	}
+	return names
 }

@@ -58,7 +58,7 @@ var _ = Describe("A team's switch", Ordered, ContinueOnFailure, func() {
 		}
 		applyUntilTheEnd(ctx, "--kustomize", "config", "teams")
 		applyUntilTheEnd(ctx, "--filename", "config", "samples", "team_switch.yaml")
-		kubectl(ctx, "create", "clusterrole", ownPolicy, "--verb=get,patch", "--resource=concurrencypolicies", "--resource-name="+ownPolicy)
+		kubectl(ctx, "create", "clusterrole", ownPolicy, "--verb=get,list,watch,patch", "--resource=concurrencypolicies", "--resource-name="+ownPolicy)
 		kubectl(ctx, "create", "clusterrolebinding", ownPolicy, "--clusterrole="+ownPolicy, "--user=shop-team")
 		Eventually(func() error { return asTeam(ctx, ownPolicy, `{"spec": {"priority": 1}}`, "--dry-run=server") }).
 			Should(MatchError(ContainSubstring("sluice-team-switches")))
@@ -116,5 +116,11 @@ var _ = Describe("A team's switch", Ordered, ContinueOnFailure, func() {
 		Expect(held(Default)).To(BeFalse())
 		kubectl(ctx, "label", "bucket/labelled", "--namespace", shop, "example.com/paused-")
 		Eventually(held).Should(BeTrue())
+
+		By("a deletion, after which there would be no label to remove")
+		create(ctx, shop, "deleted", map[string]string{"example.com/paused": "true"})
+		awaitOnePausedBy(ctx, "paused-by-label")
+		kubectl(ctx, "delete", "bucket/deleted", "--namespace", shop)
+		Eventually(func() string { return kubectl(ctx, "get", "creport", "--all-namespaces", "--output=yaml") }).ShouldNot(ContainSubstring("reason: Paused"))
 	})
 })
