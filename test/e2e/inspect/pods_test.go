@@ -139,6 +139,9 @@ var _ = Describe("Through a port-forward, inspect", func() {
 	})
 
 	It("gives an operator that has Sluice a set command that works", suite.Long, func(ctx SpecContext) {
+		// The command runs as the user who inspects.
+		kubectl(ctx, "create clusterrolebinding editor --clusterrole sluice-editor --user ada")
+		DeferCleanup(func(ctx SpecContext) { kubectl(ctx, "delete clusterrolebinding editor") })
 		cloud := simcloud.Start()
 		DeferCleanup(cloud.Close)
 		cloud.SetLatency(simcloud.Sync, 400*time.Millisecond)
