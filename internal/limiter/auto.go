@@ -58,6 +58,7 @@ func (q *Queue[K]) tune(e *entry[K]) {
 		End:          q.scheduler.elapsed(),
 		Failed:       e.worker.failed(),
 		FailedBefore: e.worker.failedBefore,
+		NotReady:     !e.worker.failed() && e.staysNotReady(),
 		Running:      q.workers.busy.Len(),
 		Waiting:      q.slots.WorkWaits(),
 	})

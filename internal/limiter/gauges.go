@@ -68,7 +68,7 @@ func (q *Queue[K]) countReconcile(e *entry[K]) {
 	if w.failedBefore {
 		q.countIn(&q.gauges.retries, w, took)
 	}
-	if w.notReady() {
+	if e.staysNotReady() {
 		q.countIn(&q.gauges.notReady, w, took)
 	}
 	switch {

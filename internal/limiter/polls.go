@@ -41,6 +41,8 @@ type requeue struct {
 	failed bool
 	// notReady is only a guess until checked is true.
 	notReady, checked bool
+	// stayedNotReady is what staysNotReady said of the reconcile.
+	stayedNotReady bool
 }
 
 func (r *requeue) isRetry() bool { return r.failed || r.notReady }
@@ -101,6 +103,8 @@ func (q *Queue[K]) noteRequeue(e *entry[K]) {
 		failed:      w.countedAsFailed,
 		notReady:    w.leftNotReady,
 		checked:     w.countedAsFailed || q.config.Readiness == nil,
+
+		stayedNotReady: e.staysNotReady(),
 	}
 	if !last.ranToEnd && aboutAsLong(last.codeEnd.Sub(now), after) {
 		// An event came between, and the reconciler asks for what is left of the same wait.

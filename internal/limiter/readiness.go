@@ -62,3 +62,18 @@ func (q *Queue[K]) readReadinessAndPlace(checks []readinessCheck[K], upTo clock.
 	q.placeTimed(upTo)
 	q.setWakeUp()
 }
+
+// staysNotReady reports whether a running key's reconcile has got an object that is not ready no
+// further, as far as the queue can tell. An edit makes an object not ready for a while, and so does an async call.
+func (e *entry[K]) staysNotReady() bool {
+	w := e.worker
+	switch {
+	case e.async != nil && !e.async.calls.Failing():
+		return false
+	case w.retriesNotReady:
+		return w.result.RequeueAfter > 0 || w.failed()
+	default:
+		hasNoHistory := w.lastRequeue.after == 0
+		return w.leftNotReady && (hasNoHistory || w.lastRequeue.stayedNotReady)
+	}
+}

@@ -163,11 +163,9 @@ func (q *Queue[K]) retryForLostWorker(e *entry[K]) {
 func (q *Queue[K]) endRun(e *entry[K]) {
 	w := e.worker
 	q.countReconcile(e)
+	q.tune(e)
 	// An object that is not ready tells neither that the service has room, nor that it has none.
-	if w.failed() || !w.notReady() {
-		q.tune(e)
-	}
-	if !w.failed() && !w.notReady() {
+	if !w.failed() && !e.staysNotReady() {
 		q.noteSuccess(slots.Reconciles, e.startedAt)
 	}
 	q.noteEnd(slots.Reconciles, e.startedAt)

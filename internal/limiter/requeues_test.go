@@ -2,6 +2,7 @@ package limiter
 
 import (
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -185,6 +186,73 @@ func TestAutoStaysWhereItIsWhileNoObjectIsReady(t *testing.T) {
 		control := newRig(t, autoFrom(4), endless, allAre(Ready))
 		control.addMany("key", 200)
 		g.Expect(control.autoLimits(2 * time.Minute)).To(ContainElement(64))
+	})
+}
+
+func TestAutoRisesForHealthyWorkBesideObjectsThatAreNotReady(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		r := newRig(t, autoFrom(1), endless, func(config *Config[string]) {
+			config.Readiness = func(key string) Readiness {
+				if strings.HasSuffix(key, "0") || strings.HasSuffix(key, "5") {
+					return Ready
+				}
+				return NotReady
+			}
+		})
+		r.addMany("key", 200)
+		g.Expect(r.autoLimits(10 * time.Minute)).To(ContainElement(64))
+	})
+}
+
+func TestWorkThatIsOnItsWayIsNotCountedAsNotReady(t *testing.T) {
+	for name, c := range map[string]struct {
+		reconcile reconciler
+		// The object is ready at its first reconcile, and then gets so many events.
+		events, notReady int
+	}{
+		"an edit, and the status write that follows": {pollsEvery(time.Minute), 2, 0},
+		"an async call": {func(r *rig, key string) ending {
+			r.call(key, time.Hour, nil)
+			return ending{after: second}
+		}, 0, 0},
+		"but retries are": {pollsEvery(second), 0, 10},
+	} {
+		bubble(t, func(t *testing.T, g *WithT) {
+			var readiness atomic.Int32
+			r := newRig(t, concurrency(1), c.reconcile, func(config *Config[string]) {
+				config.Readiness = func(string) Readiness { return Readiness(readiness.Load()) }
+			})
+			r.Add("key")
+			pass(0)
+			readiness.Store(int32(NotReady))
+			for range c.events {
+				r.Add("key")
+				pass(0)
+			}
+			pass(10 * second)
+			g.Expect(r.Load().RecentNotReady.Count()).To(BeEquivalentTo(c.notReady), name)
+		})
+	}
+}
+
+func TestEventsForAnObjectThatStaysNotReadyAreCountedAsNotReady(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		r := newRig(t, concurrency(1), pollsEvery(time.Minute), allAre(NotReady))
+		for range 3 {
+			r.Add("key")
+			pass(second)
+		}
+		g.Expect(r.Load().RecentNotReady.Count()).To(BeEquivalentTo(3))
+	})
+}
+
+func TestARetryThatEndsTheWorkIsNotCountedAsNotReady(t *testing.T) {
+	bubble(t, func(t *testing.T, g *WithT) {
+		r := newRig(t, concurrency(1), asksFor(5), allAre(NotReady))
+		r.Add("key")
+		pass(10 * second)
+		g.Expect(r.Load().RecentReconciles.Count()).To(BeEquivalentTo(2))
+		g.Expect(r.Load().RecentNotReady.Count()).To(BeEquivalentTo(1))
 	})
 }
 

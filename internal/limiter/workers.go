@@ -62,10 +62,6 @@ type worker[K comparable] struct {
 	retriesNotReady, leftNotReady bool
 }
 
-func (w *worker[K]) notReady() bool {
-	return w.retriesNotReady || w.leftNotReady
-}
-
 // failed is for the counts and the limits that adjust themselves. Retries follow result alone.
 func (w *worker[K]) failed() bool {
 	return w.result.Failed || w.countedAsFailed

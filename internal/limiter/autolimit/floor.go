@@ -86,6 +86,10 @@ func (f *floor) allowsLess() bool { return f.state == probing || f.state == lift
 
 // observe takes in a reconcile that has ended. mayProbe is false while the limit could fall without one.
 func (f *floor) observe(r Reconcile, mayProbe bool) {
+	if r.NotReady {
+		f.expire(r.End)
+		return
+	}
 	took := r.End - r.Start
 	if !r.Failed && (f.quickest == 0 || took < f.quickest) {
 		f.quickest = took

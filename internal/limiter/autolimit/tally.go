@@ -10,7 +10,7 @@ const beyondChance = 3.25
 // old evidence can be given less weight.
 type tally struct {
 	successes, failures float64
-	// These sum the times of the reconciles that ended, those of broken objects apart.
+	// These sum the times of the reconciles that ended, those of objects that are broken or not ready apart.
 	successTime, failureTime, brokenTime float64
 	// successSquares sums the squares of the successes' times.
 	successSquares float64

@@ -27,6 +27,8 @@ type Reconcile struct {
 	Failed     bool
 	// FailedBefore is true if the key's previous reconcile failed.
 	FailedBefore bool
+	// NotReady is true for one that is neither a success nor a failure. Only the time that it took counts.
+	NotReady bool
 	// Running counts the reconciles that ran at its end, itself included.
 	Running int
 	// Waiting is true if any key was due at its end, whatever held that key back.
@@ -180,7 +182,7 @@ func (t *Tuner) measure(r Reconcile) {
 
 	fresh := r.Start >= t.movedAt
 	switch {
-	case t.isBrokenObject(r):
+	case r.NotReady, t.isBrokenObject(r):
 		t.round.brokenTime += r.seconds()
 		return
 	case r.Failed && (!fresh || r.Running > t.search.target):
