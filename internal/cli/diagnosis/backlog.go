@@ -167,6 +167,10 @@ func (d *Diagnosis) Behind() bool {
 }
 
 func (d *Diagnosis) takesLong(keys int64) bool {
+	if !d.pool.hasRates && d.evidence.Settings == nil {
+		// One reading may just have caught a few keys on their way.
+		return keys >= fewestFlooding
+	}
 	return float64(keys) >= float64(d.pool.ended.Rate)*float64(behindAfter)
 }
 

@@ -106,6 +106,8 @@ func (d *Diagnosis) verdict() Verdict {
 		return Better
 	case !d.settled():
 		return TooEarly
+	case d.autoHasNotMoved():
+		return Same
 	case now > then*noise:
 		return Better
 	case then > now*noise:

@@ -143,6 +143,20 @@ var incidents = []testCase{
 		cause: diagnosis.Workers, says: "catching up",
 	},
 	{
+		name: "a backlog of which nothing has succeeded", limits: limit + "32", load: queue(32, 68, reconciles(0, 0.03, 318)),
+		cause: diagnosis.Workers, says: "None has succeeded lately",
+	},
+	{
+		name: "autoConcurrency that has not moved yet", limits: limit + "1, autoConcurrency: {max: 64}",
+		load:  full(1, reconciles(0.63, 0, 600)) + before(30, 1, reconciles(0.85, 0, 600)),
+		cause: diagnosis.Workers, says: "raises that by itself", verdict: diagnosis.Same,
+	},
+	{
+		name: "a tenant budget that leaves no worker free", limits: limit + "16", budget: "scope: Tenant, limits: {maxConcurrentReconciles: 8}, running: 16",
+		load:  "running: 16, " + waiting(649, v1alpha1.WaitBudget) + "namespaces: [{name: shop, running: 8, waiting: 592}, {name: blog, running: 8, waiting: 57}]",
+		cause: diagnosis.Waiting, says: "holds 649 keys back, and every worker is busy",
+	},
+	{
 		name: "a queue behind many keys in backoff", limits: limit + "2",
 		load:  "running: 2, waiting: [{reason: Concurrency, count: 100}, {reason: Backoff, count: 5000}], recent: {" + reconciles(4, 0, 500) + "}",
 		cause: diagnosis.Workers, says: "Raise the limit", change: "maxConcurrentReconciles=5",
@@ -206,4 +220,13 @@ func TestEveryValueIsSpelledAsItsFlagReadsIt(t *testing.T) {
 		}
 		g.Expect(read).NotTo(BeZero(), "no sample fits %s", setting.Name)
 	}
+}
+
+func TestANamespaceThatOnlyWaitsIsNotBlamedForTheTroubleOfOthers(t *testing.T) {
+	g := NewWithT(t)
+	c := testCase{
+		limits: limit + "8",
+		load:   queue(8, 650, reconciles(8, 0, 1000)+", "+ended("notReady", 7, 0, 1000)) + "namespaces: [{name: shop, waiting: 600}, {name: blog, running: 5, waiting: 50}]",
+	}
+	g.Expect(c.diagnose(g).LimitedBy()).To(Equal("objects not ready"))
 }

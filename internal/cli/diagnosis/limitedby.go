@@ -23,7 +23,8 @@ var causeBehind = map[v1alpha1.WaitReason]string{
 func (d *Diagnosis) LimitedBy() string {
 	var parts []string
 	if cause := d.causeInWords(); cause != "" {
-		if crowder, found := d.crowder(); found {
+		// Keys that only wait have no part in the trouble of those that run.
+		if crowder, found := d.crowder(); found && (d.Trouble() == "" || 2*crowder.Running > d.reconciles.running) {
 			cause += ", mostly in namespace " + crowder.Name
 		}
 		parts = append(parts, cause)

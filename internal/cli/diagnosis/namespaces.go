@@ -56,13 +56,20 @@ func (d *Diagnosis) adviseOnTenantBudget() *Advice {
 	if !isForTenants(d.budget) || !d.Behind() {
 		return nil
 	}
+	hasRoom := d.reconciles.running < d.reconciles.limit
+	effect := "and every worker is busy"
+	if hasRoom {
+		effect = "which leaves room for the other tenants"
+	}
 	advice := &Advice{
-		Diagnosis: fmt.Sprintf("The tenant budget (%s) holds %d keys back, which leaves room for the other tenants.", SourceName(d.budget.Policy), d.most.Count),
+		Diagnosis: fmt.Sprintf("The tenant budget (%s) holds %d keys back, %s.", SourceName(d.budget.Policy), d.most.Count, effect),
 		Fix:       "Leave the budget. If that work is healthy and must go faster, raise the budget and the workers together.",
 	}
 	if crowder, found := d.crowder(); found {
 		advice.Diagnosis = d.describeCrowder(crowder) + " " + advice.Diagnosis
-		advice.Fix = fmt.Sprintf("Leave the budget, and look at the objects in %s.", crowder.Name)
+		if hasRoom {
+			advice.Fix = fmt.Sprintf("Leave the budget, and look at the objects in %s.", crowder.Name)
+		}
 	}
 	if trouble := d.Trouble(); trouble != "" {
 		advice.Diagnosis += " " + trouble + "."

@@ -67,6 +67,13 @@ func (d *Diagnosis) nudged() bool {
 	return d.onlyResized() && max(now, then) < clearStep*min(now, then)
 }
 
+// autoHasNotMoved is true if the last change only set or bounded autoConcurrency, and left the limit where it was.
+func (d *Diagnosis) autoHasNotMoved() bool {
+	isOther := func(e edit) bool { return !policy.SameSetting(e.setting, v1alpha1.SettingAutoConcurrency) }
+	edits := d.edits()
+	return d.tunesItself() && d.pool.limit == d.pool.before.limit && len(edits) > 0 && !slices.ContainsFunc(edits, isOther)
+}
+
 // onlyReordered is true if the last change was to settings that decide who goes first.
 func (d *Diagnosis) onlyReordered() bool {
 	edits := d.edits()

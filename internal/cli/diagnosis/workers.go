@@ -31,8 +31,8 @@ func (d *Diagnosis) adviseOnFullPool() *Advice {
 		}
 	case !d.settled():
 		return &Advice{Diagnosis: full + " They have not been measured for long enough.", Fix: tryAgain, MeasureFor: d.settlingTime()}
-	case p.running > 0 && p.ended.Rate == 0:
-		return &Advice{Diagnosis: full + " None has succeeded or failed lately, so there is nothing to go by.", Fix: tryAgain, MeasureFor: max(d.settlingTime(), 2*p.ended.Span)}
+	case p.running > 0 && p.ended.done() == 0:
+		return &Advice{Diagnosis: full + " None has succeeded lately, so there is nothing to go by.", Fix: tryAgain, MeasureFor: max(d.settlingTime(), 2*p.ended.Span)}
 	}
 	if advice := d.adviseOnLastStep(); advice != nil {
 		return advice
@@ -70,7 +70,7 @@ func (d *Diagnosis) describeFull() string {
 	switch {
 	case d.budget != nil:
 		return fmt.Sprintf("A budget for %s is used up.", d.pool.work)
-	case d.evidence.Settings == nil:
+	case d.evidence.Settings == nil && !d.pool.isAsync():
 		return "All its workers are busy."
 	}
 	return fmt.Sprintf("Its limit on %s is reached.", d.pool.work)
@@ -167,7 +167,7 @@ func (d *Diagnosis) checksFirst() string {
 		checks += "Whether they fail is unknown, so look for errors in the operator's log first. "
 	}
 	if d.evidence.API == nil {
-		checks += `Whether they wait for the API client's QPS is unknown: if it sends about that many requests a second, ` +
+		checks += `Whether they wait for the API client's QPS is unknown: if its requests a second are near that QPS, ` +
 			`or its log has "client-side throttling", raise that QPS instead. `
 	}
 	return checks

@@ -160,3 +160,23 @@ func TestLabelValuesStayText(t *testing.T) {
 	g.Expect(strings.Count(succeeds(t, flags...), `a\x1b[2J\n%d\t"b\`)).To(Equal(2))
 	g.Expect(rowsOf(t, flags)[0].Controller).To(Equal(odd.name))
 }
+
+func TestAPageThatWasCutShortGivesNoAllClear(t *testing.T) {
+	cut, _, _ := strings.Cut(running(short).page(130), "# HELP workqueue_depth")
+	NewWithT(t).Expect(rowsOf(t, save(t, running(short).page(100), cut))).To(ConsistOf(And(
+		HaveField("LimitedBy", "unknown"), HaveField("Diagnosis", ContainSubstring("workqueue_depth")))))
+}
+
+func TestOnePageWithAFewWaitingKeysNeedsNoAttention(t *testing.T) {
+	passing := short
+	passing.waiting = 1
+	NewWithT(t).Expect(rowsOf(t, save(t, running(passing).page(100)))[0].Diagnosis).To(BeEmpty())
+}
+
+func TestKeysThatWaitForAnAsyncSlotAreShownAndTheWorkersAreNotBlamed(t *testing.T) {
+	g := NewWithT(t)
+	o := running(well)
+	o.more = `sluice_waiting_keys{controller="well",operator="buckets",reason="AsyncSlot"} 90` + "\n"
+	g.Expect(succeeds(t, saveTwo(t, o)...)).To(And(
+		MatchRegexp(`90 +maxInFlightAsync`), ContainSubstring("Its limit on async calls is reached"), Not(ContainSubstring("workers are busy"))))
+}

@@ -113,6 +113,14 @@ func TestAPageOver256MiBIsRefusedWithoutBeingParsed(t *testing.T) {
 	g.Expect(stdin.read).To(Equal(reading.MaxPage + 1))
 }
 
+func TestTheFixForALargePageKeepsEverySeriesThatIsRead(t *testing.T) {
+	g := NewWithT(t)
+	_, pattern, _ := strings.Cut(reading.ErrTooLarge.Error(), "'")
+	pattern, _, _ = strings.Cut(pattern, "'")
+	g.Expect(pattern).NotTo(BeEmpty())
+	g.Expect(reading.Names()).To(HaveEach(MatchRegexp(pattern)))
+}
+
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)

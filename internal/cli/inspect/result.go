@@ -98,10 +98,28 @@ func (p *process) controller(name string, settings workers.Process, clusterFlags
 	if d.Cause == diagnosis.Workers {
 		c.LimitedBy = withDoubts(c.LimitedBy, f, throttlingKnown)
 	}
+	if f.Governed != nil {
+		// The queue's depth leaves out the keys that wait for an async slot or a retry.
+		c.Waiting = ptr.To(float64(d.Waiting()))
+		c.WaitingBefore = nil
+	}
 	advice := d.Advise()
+	if advice == nil && f.Waiting == nil && ptr.Deref(c.Busy, 0) > 0 {
+		c.LimitedBy = "unknown"
+		c.Diagnosis = "Its metrics lack workqueue_depth, so how many keys wait is unknown."
+		c.Fix = "If you saved the page, check that it is whole."
+	}
 	if advice == nil {
 		return c
 	}
+	p.addAdvice(&c, advice, settings, clusterFlags)
+	return c
+}
+
+// addAdvice says how to follow the advice in this operator.
+func (p *process) addAdvice(c *controller, advice *diagnosis.Advice, settings workers.Process, clusterFlags string) {
+	name := c.Controller
+	f := p.figures[name]
 	c.Diagnosis = advice.Diagnosis
 	var remedy string
 	switch {
@@ -130,7 +148,6 @@ func (p *process) controller(name string, settings workers.Process, clusterFlags
 		remedy = c.Setting.Sentence(advice.Workers)
 	}
 	c.Fix = strings.TrimSpace(advice.Fix + " " + remedy)
-	return c
 }
 
 func (p *process) withFigures(name string, f *reading.Figures) controller {

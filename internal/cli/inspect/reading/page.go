@@ -19,7 +19,8 @@ import (
 const MaxPage = 256 << 20
 
 // ErrTooLarge is the error for a page over MaxPage.
-var ErrTooLarge = errors.New(`it is over 256 MiB; save only its lines that start with "workqueue_", "controller_runtime_" or "process_", and give that with -f`)
+var ErrTooLarge = errors.New(`it is over 256 MiB; pass it through ` +
+	`grep -E '^(workqueue|controller_runtime|rest_client|leader_election|process|go_memstats|sluice)_', and give that with -f`)
 
 // Parse reads a page in Prometheus's text format. size is its length in bytes, or negative if that is unknown.
 func Parse(page io.Reader, size int64) (*Reading, error) {
