@@ -29,6 +29,8 @@ type decision struct {
 	// scope is set for a budget.
 	scope      v1alpha1.BudgetScope
 	forObjects bool
+	// loss is the zero value unless the winner of paused for its objects loses it to a policy with other objects.
+	loss policy.PauseLoss
 }
 
 func expect(policies []*policy.Policy, controller *policy.Controller, now time.Time) *expectation {
@@ -55,8 +57,13 @@ func expect(policies []*policy.Policy, controller *policy.Controller, now time.T
 	for i := range resolution.Budgets {
 		add(&decision{Decision: &resolution.Budgets[i].Decision, scope: resolution.Budgets[i].Key.Scope})
 	}
+	losses := resolution.PauseLosses()
 	for i := range resolution.ObjectDecisions {
-		add(&decision{Decision: &resolution.ObjectDecisions[i].Decision, forObjects: true})
+		d := &decision{Decision: &resolution.ObjectDecisions[i].Decision, forObjects: true}
+		if d.Setting == v1alpha1.SettingPaused {
+			d.loss = losses[d.Winner]
+		}
+		add(d)
 	}
 	return e
 }
@@ -105,21 +112,30 @@ func Predict(p *policy.Policy, policies []*policy.Policy, controllers []*policy.
 			result.Unreachable = append(result.Unreachable, controller)
 		}
 		for _, d := range expected.decisions[p] {
-			if d.Winner != p {
-				result.addLoss(d.Decision, controller)
-			} else if !slices.Contains(result.Won, d.Setting) {
-				result.Won = append(result.Won, d.Setting)
-			}
+			result.add(p, d, controller)
 		}
 	}
 	return result
 }
 
-func (p *Prediction) addLoss(d *policy.Decision, controller *policy.Controller) {
-	i := slices.IndexFunc(p.Lost, func(l Loss) bool { return l.Setting == d.Setting && l.Winner == d.Winner })
+func (p *Prediction) add(own *policy.Policy, d *decision, controller *policy.Controller) {
+	if d.Winner != own {
+		p.addLoss(d.Setting, d.Winner, controller)
+		return
+	}
+	if d.loss.Winner != nil {
+		p.addLoss(d.Setting, d.loss.Winner, controller)
+	}
+	if !d.loss.Whole && !slices.Contains(p.Won, d.Setting) {
+		p.Won = append(p.Won, d.Setting)
+	}
+}
+
+func (p *Prediction) addLoss(setting v1alpha1.Setting, winner *policy.Policy, controller *policy.Controller) {
+	i := slices.IndexFunc(p.Lost, func(l Loss) bool { return l.Setting == setting && l.Winner == winner })
 	if i < 0 {
 		i = len(p.Lost)
-		p.Lost = append(p.Lost, Loss{Setting: d.Setting, Winner: d.Winner})
+		p.Lost = append(p.Lost, Loss{Setting: setting, Winner: winner})
 	}
 	p.Lost[i].Controllers = append(p.Lost[i].Controllers, controller)
 }

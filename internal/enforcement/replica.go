@@ -112,10 +112,18 @@ func (r replica) checkDecision(p *policy.Policy, d *decision, s *summary) outcom
 		s.lostTo.add(d.Winner.Name, d.Setting, policy.Advantage(d.Winner, p))
 		return lost
 	}
+	result := won
+	if rival := d.loss.Winner; rival != nil && r.process.hasApplied(rival) {
+		s.lostTo.add(rival.Name, d.Setting, policy.Advantage(rival, p))
+		if d.loss.Whole {
+			return lost
+		}
+		result |= lost
+	}
 	for _, loser := range d.Losers {
 		s.beat.add(loser.Name, d.Setting, "")
 	}
-	return won
+	return result
 }
 
 // agrees reports whether the replica says, as the decision does, that the policy wins or that it loses.

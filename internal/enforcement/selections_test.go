@@ -105,3 +105,20 @@ func TestASelectionIsFoundByItsUIDAtItsGenerationOrALaterOne(t *testing.T) {
 		g.Expect(Applied(report, version) != nil).To(Equal(found))
 	}
 }
+
+func TestAPauseLosesToAStrongerResumeOfOtherObjects(t *testing.T) {
+	pause := newPolicy("pause", shop+"paused: true")
+	for objects, want := range map[string]string{
+		"namespaces: [shop, web]":             v1alpha1.ReasonOverridden,
+		"namespaces: [shop], names: [canary]": v1alpha1.ReasonPartlyOverridden,
+		"namespaces: [web]":                   v1alpha1.ReasonEnforced,
+	} {
+		g := NewWithT(t)
+		resume := newPolicy("resume", "target: {group: example.com, kind: Bucket, objects: {"+objects+"}}, priority: 1, paused: false")
+		both := []*policy.Policy{pause, resume}
+		for _, report := range []reportSpec{reporttest.Spec("storage", both, bucket), brief(both)} {
+			g.Expect(verdictOn(pause, both[1:], report).Reason).To(Equal(want), objects)
+			g.Expect(verdictOn(resume, both[:1], report).Reason).To(Equal(v1alpha1.ReasonEnforced), objects)
+		}
+	}
+}

@@ -115,3 +115,36 @@ func (r *Resolution) DecidePaused(object Object) Decision {
 	covering := slices.DeleteFunc(slices.Clone(r.Matched), func(p *Policy) bool { return !p.Selects(object) })
 	return decideSetting(settingNamed(v1alpha1.SettingPaused), covering)
 }
+
+// PauseLoss says that a stronger policy with other objects decides paused the other way.
+type PauseLoss struct {
+	Winner *Policy
+	// Whole is true if it does so for all of the loser's objects, and false for some.
+	Whole bool
+}
+
+// PauseLosses finds the rules whose objects include, or are among, those of such a policy.
+func (r *Resolution) PauseLosses() map[*Policy]PauseLoss {
+	losses := map[*Policy]PauseLoss{}
+	// stronger has the rules so far, by their value.
+	stronger := map[bool][]*Policy{}
+	for _, rule := range r.ObjectRules {
+		if rule.Limits.Paused == nil {
+			continue
+		}
+		paused := *rule.Limits.Paused
+		for _, rival := range stronger[!paused] {
+			if CoversObjects(rival.Spec.Target.Objects, rule.Objects()) {
+				losses[rule.Policy] = PauseLoss{Winner: rival, Whole: true}
+				break
+			}
+			if losses[rule.Policy].Winner == nil && CoversObjects(rule.Objects(), rival.Spec.Target.Objects) {
+				losses[rule.Policy] = PauseLoss{Winner: rival}
+			}
+		}
+		if !losses[rule.Policy].Whole {
+			stronger[paused] = append(stronger[paused], rule.Policy)
+		}
+	}
+	return losses
+}
