@@ -2,7 +2,6 @@ package edit
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -63,6 +62,7 @@ func (o *editOptions) planPaused(s *plugin.Selection, paused bool) *plan {
 
 func (o *editOptions) planPause(s *plugin.Selection) (*plan, error) {
 	p := o.planPaused(s, true)
+	pause := p.steps[0].next
 	// An earlier resume of a part would beat this pause by being narrower.
 	for _, resume := range pauseOverrides(s.State, s.Target, false) {
 		if !s.Is(resume.Spec.Target) {
@@ -70,34 +70,19 @@ func (o *editOptions) planPause(s *plugin.Selection) (*plan, error) {
 		}
 	}
 	if o.priority == nil {
-		outrankResumes(s.State, p)
+		outrankResumes(s.State, pause, p.appliedTo(s.Policies))
+	}
+	if old := p.steps[0].old; cluster.ValueOf(old.Spec.Paused) && pause.Spec.ExpiresAt != nil && !old.Expired(pause.Spec.ExpiresAt.Time) {
+		lasts := "with no expiry"
+		if old.Spec.ExpiresAt != nil {
+			lasts = s.Until(old.Policy)
+		}
+		p.warn("this cuts short an earlier pause, which was to last %s", lasts)
 	}
 	if ptr.Deref(cluster.ValueOf(s.Target.Objects).Deleting, true) {
 		p.warn("deletions stall while paused: finalizers do not run, so deleted objects and their namespaces stay Terminating")
 	}
 	return p, nil
-}
-
-// outrankResumes lets a pause beat the plugin's own resumes that it does not remove.
-func outrankResumes(s *cluster.State, p *plan) {
-	pause := p.steps[0].next
-	staying := p.appliedTo(s.Policies)
-	for _, o := range s.Overrides() {
-		resumes := o.Slot == cluster.PauseSlot && !ptr.Deref(o.Spec.Paused, true) && slices.Contains(staying, o.Policy)
-		wins := o.Applies(pause.NextApplies(s.Now)) && policy.Compare(o.Policy, pause) < 0 && mayOverlap(s, pause, o.Policy)
-		if resumes && wins && o.Spec.Priority < math.MaxInt32 {
-			pause.Spec.Priority = o.Spec.Priority + 1
-		}
-	}
-}
-
-// mayOverlap reports whether two policies may cover the same object, at whatever times.
-func mayOverlap(s *cluster.State, a, b *policy.Policy) bool {
-	first := &a.Spec.Target
-	second := &b.Spec.Target
-	shareController := policy.Matches(first, policy.ControllerLike(*second)) || policy.Matches(second, policy.ControllerLike(*first)) ||
-		slices.ContainsFunc(s.Controllers(*first), func(g *cluster.Controller) bool { return policy.Matches(second, &g.Controller) })
-	return shareController && plugin.MayOverlap(first.Objects, second.Objects)
 }
 
 // planResume undoes one thing at a time, so that the end of a wide pause does not also end those
@@ -143,16 +128,19 @@ func (o *editOptions) planOverridingPauses(s *plugin.Selection) *plan {
 	p := o.planPaused(s, false)
 	resume := p.steps[0].next
 	if o.priority == nil {
-		outrankOpenFreezes(s.State, resume)
+		outrankPauses(s.State, resume)
 	}
-	if o.lifetime == nil && endBeforeLaterFreezes(s.State, resume) {
-		p.warn("this overrides the pause by %s until %s, so that later windows still apply",
+	o.keepFromLaterPauses(s.State, resume)
+	if resume.Spec.ExpiresAt != nil {
+		p.warn("this overrides the pause by %s until %s",
 			output.SomeOf(pausers), resume.Spec.ExpiresAt.UTC().Format(time.RFC3339))
 	} else {
 		p.warn("this overrides the pause by %s, and later ones, until you run kubectl sluice unset %s paused",
-			output.SomeOf(pausers), cluster.SourceName(p.steps[0].old.Name))
+			output.SomeOf(pausers), cluster.SourceName(resume.Name))
 	}
-	if left := pausingPolicies(s.State, s.Target, p.appliedTo(s.Policies)); len(left) > 0 {
+	asItBegins := *s.State
+	asItBegins.Now = resume.NextApplies(s.Now)
+	if left := pausingPolicies(&asItBegins, s.Target, p.appliedTo(s.Policies)); len(left) > 0 {
 		p.warn("what %s selects stays paused; to beat that too, add a higher --priority", output.SomeOf(left))
 	}
 	return p
@@ -196,4 +184,14 @@ func pausersIn(r *policy.Resolution, objects *v1alpha1.ObjectSelector) []string 
 		names = append(names, cluster.ValueLabelled(cluster.Outcomes(r), string(v1alpha1.SettingPaused)).Policy)
 	}
 	return names
+}
+
+// noteScheduledPauses says how to remove the plugin's own pauses of the target that have windows.
+func noteScheduledPauses(s *plugin.Selection, p *plan) {
+	target := policy.WithoutWindows(s.Target)
+	for _, o := range s.Overrides() {
+		if cluster.ValueOf(o.Spec.Paused) && o.Spec.Target.Windows != nil && !o.Expired(s.Now) && policy.Covers(target, o.Spec.Target) {
+			p.note("%[1]s pauses it on a schedule; to remove that, run kubectl sluice resume %[1]s", cluster.SourceName(o.Name))
+		}
+	}
 }
