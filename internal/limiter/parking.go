@@ -46,6 +46,11 @@ type asyncState[K comparable] struct {
 	expiredRests int
 }
 
+// underWay reports whether a call runs, waits for a slot, or has just ended.
+func (a *asyncState[K]) underWay() bool {
+	return a.running.Len() > 0 || a.parking != notParked || a.calls.HasUndelivered()
+}
+
 func (q *Queue[K]) ensureAsyncState(e *entry[K]) *asyncState[K] {
 	if e.async == nil {
 		q.attachAsyncState(e, &asyncState[K]{})

@@ -68,7 +68,7 @@ func (q *Queue[K]) readReadinessAndPlace(checks []readinessCheck[K], upTo clock.
 func (e *entry[K]) staysNotReady() bool {
 	w := e.worker
 	switch {
-	case e.async != nil && !e.async.calls.Failing():
+	case e.async != nil && e.async.underWay() && !e.async.calls.Failing():
 		return false
 	case w.retriesNotReady:
 		return w.result.RequeueAfter > 0 || w.failed()

@@ -215,7 +215,13 @@ func TestWorkThatIsOnItsWayIsNotCountedAsNotReady(t *testing.T) {
 			r.call(key, time.Hour, nil)
 			return ending{after: second}
 		}, 0, 0},
-		"but retries are": {pollsEvery(second), 0, 10},
+		"but retries after its end are": {func(r *rig, key string) ending {
+			if len(r.timesOf(key)) == 1 {
+				r.call(key, ms, nil)
+			}
+			return ending{after: second}
+		}, 0, 9},
+		"and so are other retries": {pollsEvery(second), 0, 10},
 	} {
 		bubble(t, func(t *testing.T, g *WithT) {
 			var readiness atomic.Int32

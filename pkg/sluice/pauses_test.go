@@ -346,6 +346,23 @@ func TestACapThatAlsoResumesHoldsWhileLabelsAreUnknown(t *testing.T) {
 	})
 }
 
+func TestAResumeLiftsNoPauseWhileLabelsAreUnknown(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		const teamA = "target: {kind: Pod, objects: {selector: {matchLabels: {team: a}}}}, "
+		o.objects.listTime = 5 * second
+		pods := append(o.createPods("shop", "a", 1), o.createPods("shop", "b", 50)...)
+		o.apply("freeze", pausePods)
+		o.apply("canary", teamA+"paused: false, maxConcurrentReconciles: 1")
+		o.apply("uncapped", teamA+"priority: 1, unset: [maxConcurrentReconciles]")
+		late := o.newController("late")
+		o.start()
+		pass(500 * ms)
+		o.Expect(errors.Join(late.Watch(o.own(&corev1.Pod{})), late.Watch(queueing(pods...)))).To(Succeed())
+		pass(time.Minute)
+		o.Expect(o.reconciled()).To(ConsistOf("shop/a0"))
+	})
+}
+
 // lateHandlers is an informer on which Sluice's handler hears of a deletion after the controller's, which is added in another way.
 type lateHandlers struct {
 	toolscache.SharedIndexInformer
@@ -362,6 +379,8 @@ func (l lateHandlers) AddEventHandlerWithResyncPeriod(handler toolscache.Resourc
 	}, resync)
 }
 
+var onlyDeletions = predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
+
 func TestAPauseHoldsTheFirstKeyOfAControllerThatQueuesOnlyDeletions(t *testing.T) {
 	hearLate := func(s *operatorSetup) {
 		newInformer := s.manager.Cache.NewInformer
@@ -373,7 +392,6 @@ func TestAPauseHoldsTheFirstKeyOfAControllerThatQueuesOnlyDeletions(t *testing.T
 		withOperator(t, func(o *operator) {
 			pods := o.createPods("shop", "a", 2)
 			o.apply("freeze", pause)
-			onlyDeletions := predicate.Funcs{CreateFunc: func(event.CreateEvent) bool { return false }}
 			keys := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, pod client.Object) []reconcile.Request {
 				return []reconcile.Request{{NamespacedName: client.ObjectKeyFromObject(pod)}}
 			})
@@ -404,6 +422,26 @@ func TestAChangeOfLabelsReachesAClusterScopedObjectWhoseKeyHasANamespace(t *test
 
 		o.objects.write(watch.Modified, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big", ResourceVersion: "2"}})
 		pass(0)
+		o.Expect(o.reconciled()).To(ConsistOf("shop/big"))
+	})
+}
+
+func TestAPauseHoldsTheDeletionOfAClusterScopedObjectWhoseKeyHasANamespace(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		big := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "big"}}
+		o.objects.write(watch.Added, big)
+		o.objects.write(watch.Added, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "small"}})
+		o.apply("freeze", "target: {kind: Node, objects: {names: [big]}}, paused: true")
+		inShop := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, node client.Object) []reconcile.Request {
+			return []reconcile.Request{{NamespacedName: client.ObjectKey{Namespace: "shop", Name: node.GetName()}}}
+		})
+		o.Expect(o.builder("node").Watches(&corev1.Node{}, inShop).WithEventFilter(onlyDeletions).Complete(o)).To(Succeed())
+		o.start()
+		pass(time.Minute)
+		o.objects.write(watch.Deleted, big)
+		pass(time.Hour)
+		o.Expect(o.reconciled()).To(BeEmpty())
+		o.lift("freeze")
 		o.Expect(o.reconciled()).To(ConsistOf("shop/big"))
 	})
 }

@@ -30,7 +30,8 @@ type member[T comparable] struct {
 	// apiMeter stays empty, because a worker's context does not say which key it is for.
 	apiMeter *apimeter.Meter
 
-	joined atomic.Bool
+	logOtherKey sync.Once
+	joined      atomic.Bool
 	// growsWorkers is true once Run has been called.
 	growsWorkers atomic.Bool
 	// inspecting is what the queue has been told to learn of each key. Only Prepare uses it.
@@ -137,8 +138,15 @@ func (m *member[T]) Prepare(needs agent.Needs) {
 
 func (m *member[T]) inspect(key T, wanted inspection) (facts limiter.Facts) {
 	name, ok := m.nameOf(key)
-	m.evidence.Note(ok, m.applyAgain)
+	// Any word passes for the name of a cluster-scoped object, and so shows nothing.
+	if !ok || name.Namespace != "" {
+		m.evidence.Note(ok, m.applyAgain)
+	}
 	if !ok {
+		m.logOtherKey.Do(func() {
+			m.process.agent.Logger().Info("A key names no object, so no policy with objects selects it",
+				"controller", m.identity.Name, "key", key, "fix", "Pass sluicequeue.WithObjectName to New.")
+		})
 		return facts
 	}
 	if wanted.tenants {

@@ -162,7 +162,7 @@ func TestSelectionIsUnsupportedWhereKeysMayNameNoObject(t *testing.T) {
 		options []sluicequeue.Option
 	}{
 		{[]string{"shop/a"}, nil},
-		{[]string{"shop/a/1", "shop/a/2"}, []sluicequeue.Option{kind}},
+		{[]string{"shop/a/1", "resync", "shop/a/2"}, []sluicequeue.Option{kind}},
 		{[]string{"a", "b"}, []sluicequeue.Option{kind, panics}},
 	} {
 		started, unsupported := startsUnderPauseOfShop(t, row.keys, row.options...)

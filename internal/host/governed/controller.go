@@ -78,7 +78,7 @@ type Controller[K comparable] struct {
 	objectsMatter atomic.Bool
 	// readsLabels is true while keys are inspected for the labels or the tenant of their objects.
 	readsLabels atomic.Bool
-	// keysHaveNamespaces is true once the object of such a key has been read.
+	// keysHaveNamespaces is true once a key with a namespace has been looked up.
 	keysHaveNamespaces atomic.Bool
 	// reinspectsSoon is true while all keys are about to be inspected again.
 	reinspectsSoon atomic.Bool

@@ -55,8 +55,18 @@ func (g *goneObjects) noteCreated(key client.ObjectKey) {
 func (g *goneObjects) wasDeleted(key client.ObjectKey) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	object := g.byKey[key]
-	return object != nil && object.last != nil
+	return g.deletedLocked(key) != nil
+}
+
+// deletedLocked returns the last state of the key's object, or nil if no deletion is remembered.
+func (g *goneObjects) deletedLocked(key client.ObjectKey) client.Object {
+	// The key of a cluster-scoped object may carry a namespace.
+	for _, key := range [...]client.ObjectKey{{Name: key.Name}, key} {
+		if object := g.byKey[key]; object != nil && object.last != nil {
+			return object.last
+		}
+	}
+	return nil
 }
 
 // lastState returns nil for an object that was never seen, and false until that is sure. The key
@@ -69,10 +79,7 @@ func (g *goneObjects) lastState(key client.ObjectKey) (last client.Object, known
 		object = &goneObject{awaited: true, checkAt: time.Now().Add(deletionWait)}
 		g.putLocked(key, object)
 	}
-	// The key of a cluster-scoped object may carry a namespace.
-	if unscoped := g.byKey[client.ObjectKey{Name: key.Name}]; unscoped != nil && unscoped.last != nil {
-		object.last = unscoped.last
-	}
+	object.last = g.deletedLocked(key)
 	return object.last, object.last != nil || !object.awaited
 }
 

@@ -34,7 +34,11 @@ func (c *objectCache) doubtKeys(key client.ObjectKey) {
 		return
 	}
 	time.AfterFunc(deletionWait, func() {
-		named, _ := c.namesObject(key)
+		named, readable := c.namesObject(key)
+		if !named && !readable {
+			c.doubted.Store(false)
+			return
+		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if !c.closed {
