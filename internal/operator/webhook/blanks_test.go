@@ -19,10 +19,12 @@ var _ = DescribeTable("A field of the target that kubectl apply gets without a v
 		Expect(plane.Kubectl(ctx, "", "delete", "cpolicy", "blank")).To(ContainSubstring("deleted"))
 	})
 	Expect(apply(blank)).To(MatchError(ContainSubstring(field + ": Required value: it is empty")))
-	Expect(apply("")).To(Succeed())
+	Expect(apply("group: null")).To(Succeed())
 },
 	EntryDescription("%[3]s"),
 	Entry(nil, `windows: [{schedule: "@daily", duration: 1h}]`, "windows: null", "spec.target.windows"),
+	Entry(nil, "operator: one", "group: null, operator: null", "spec.target.operator"),
+	Entry(nil, "objects: {selector: {matchLabels: {a: b}}}", "objects: {selector: {matchLabels: {a: b, c: null}}}", "spec.target.objects.selector.matchLabels.c"),
 	Entry(nil, "objects: {names: [a]}", "objects: null", "spec.target.objects"),
 	Entry(nil, "objects: {names: [a], namespaces: [default]}", "objects: {names: [a], namespaces: null}", "spec.target.objects.namespaces"),
 )

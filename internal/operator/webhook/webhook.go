@@ -67,11 +67,11 @@ func (v *validator) Handle(ctx context.Context, request admission.Request) admis
 	if err != nil {
 		return admission.Errored(http.StatusBadRequest, err)
 	}
-	if reflect.DeepEqual(object.Object["spec"], old.Object["spec"]) {
-		return admission.Allowed("")
-	}
 	if blank := blankFields(object, old); len(blank) > 0 {
 		return deny(object, blank...)
+	}
+	if reflect.DeepEqual(object.Object["spec"], old.Object["spec"]) {
+		return admission.Allowed("")
 	}
 	p, err := policy.Decode(object)
 	if wrong := windowErrors(err); len(wrong) > 0 {

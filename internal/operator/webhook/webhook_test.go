@@ -152,7 +152,8 @@ var _ = DescribeTable("A policy is let in", func(ctx context.Context, spec strin
 	for _, text := range want {
 		matchers = append(matchers, ContainSubstring(text))
 	}
-	Expect(try(ctx, spec)).To(HaveExactElements(matchers...))
+	// A warning is left out if its request runs out of time.
+	Eventually(try).WithArguments(ctx, spec).Should(HaveExactElements(matchers...))
 },
 	Entry("in silence for a served kind", "target: {group: apps, kind: Deployment, version: v1}, paused: true"),
 	Entry("in silence for a wildcard", "target: {group: '*', kind: '*'}, maxConcurrentReconciles: 1"),
