@@ -49,7 +49,7 @@ func (d *Diagnosis) boundByAPIRateLimit() bool {
 	api := ptr.Deref(d.evidence.API, APIUse{})
 	waitsLong := d.apiWaitShare() >= apiBoundShare
 	if rate == nil || !api.Adjustable {
-		return waitsLong && d.heldRequests > 0
+		return waitsLong && (d.heldRequests > 0 || api.UnderPolicy)
 	}
 	allowed, _ := policy.RateOf(rate)
 	return waitsLong || (d.full && float64(api.Rate-api.Unreached) >= allowed*(1-apiBoundShare))

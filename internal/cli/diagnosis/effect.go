@@ -49,7 +49,7 @@ func (d *Diagnosis) effect() *Effect {
 	for _, e := range d.edits() {
 		edits = append(edits, e.String())
 	}
-	what := fmt.Sprintf("%s ago, %s.", d.evidence.Before.Age, cmp.Or(strings.Join(edits, " and "), "a budget or a policy for some objects changed"))
+	what := fmt.Sprintf("%s ago, %s.", d.evidence.Before.Age, cmp.Or(strings.Join(edits, " and "), "a budget or another limit changed"))
 
 	verdict := d.verdict()
 	switch {
@@ -58,9 +58,12 @@ func (d *Diagnosis) effect() *Effect {
 	case d.caughtUp() && d.Waiting() == 0:
 		return &Effect{verdict, what + " Nothing is held back now." + d.doubt()}
 	case d.caughtUp():
-		return &Effect{verdict, what + " Keys no longer queue for their turn." + d.doubt()}
+		return &Effect{verdict, what + " No key waits for a worker now." + d.doubt()}
 	case verdict != Same && d.tooLittleEnded():
 		return &Effect{TooEarly, what + " Too little work has ended to say what that did."}
+	}
+	if then, now := d.pool.before.ended.Errors, d.pool.ended.Errors; verdict == Same && then > now*noise && d.pool.before.ended.mostlyFailed() {
+		return &Effect{verdict, fmt.Sprintf("%s Since then, failures went from %s/s to %s/s, and no more succeeds.", what, then, now)}
 	}
 	claim := verdictTexts[verdict] + ":"
 	switch {

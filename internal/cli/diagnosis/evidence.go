@@ -89,6 +89,8 @@ type APIUse struct {
 	Waiting float64
 	// Adjustable is true if apiRateLimit is that limit, or can replace it.
 	Adjustable bool
+	// UnderPolicy is true if apiRateLimit is known to be set, where Settings is nil.
+	UnderPolicy bool
 	// Unreached is the part of Rate that apiRateLimit cannot hold.
 	Unreached Rate
 }

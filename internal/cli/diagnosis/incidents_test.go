@@ -157,6 +157,11 @@ var incidents = []testCase{
 		cause: diagnosis.Waiting, says: "holds 649 keys back, and every worker is busy",
 	},
 	{
+		name: "a retryRate that has cut the failures", limits: limit + "4, backoff: {retryRate: {count: 2}}",
+		load:  waiting(59, v1alpha1.WaitRetryRate) + "recent: {" + reconciles(0, 2, 500) + "}, " + before(30, 4, reconciles(0, 8, 500)),
+		cause: diagnosis.Waiting, says: "Since then, failures went from 8/s to 2/s", verdict: diagnosis.Same,
+	},
+	{
 		name: "a queue behind many keys in backoff", limits: limit + "2",
 		load:  "running: 2, waiting: [{reason: Concurrency, count: 100}, {reason: Backoff, count: 5000}], recent: {" + reconciles(4, 0, 500) + "}",
 		cause: diagnosis.Workers, says: "Raise the limit", change: "maxConcurrentReconciles=5",

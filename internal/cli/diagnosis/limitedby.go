@@ -72,6 +72,8 @@ func (d *Diagnosis) causeInWords() string {
 
 func (d *Diagnosis) reasonInWords() string {
 	switch reason := d.most.Reason; {
+	case reason == v1alpha1.WaitBudget && d.evidence.Settings == nil:
+		return "budget"
 	case reason == v1alpha1.WaitBudget:
 		return fmt.Sprintf("budget (%s)", SourceName(d.most.Budget))
 	case reason == v1alpha1.WaitConcurrency && d.evidence.Settings == nil:

@@ -180,3 +180,19 @@ func TestKeysThatWaitForAnAsyncSlotAreShownAndTheWorkersAreNotBlamed(t *testing.
 	g.Expect(succeeds(t, saveTwo(t, o)...)).To(And(
 		MatchRegexp(`90 +maxInFlightAsync`), ContainSubstring("Its limit on async calls is reached"), Not(ContainSubstring("workers are busy"))))
 }
+
+func TestTheCodeIsNotBlamedForAPolicy(t *testing.T) {
+	g := NewWithT(t)
+	const labels = `{controller="short",operator="buckets",`
+	o := running(short)
+	o.more = "sluice_waiting_keys" + labels + `reason="Budget"} 120` + "\n"
+	g.Expect(rowsOf(t, saveTwo(t, o))[0].LimitedBy).To(Equal("budget"))
+
+	page := func(age float64) string {
+		return running(short).page(age) + fmt.Sprintf(`sluice_waiting_keys%[1]sreason="Concurrency"} 120
+sluice_limit%[1]slimit="api_rate_per_second"} 100
+sluice_api_wait_seconds_total%[1]s} %[2]g
+`, labels, 3*age)
+	}
+	g.Expect(rowsOf(t, save(t, page(100), page(130)))[0].LimitedBy).To(Equal("apiRateLimit"))
+}

@@ -59,7 +59,8 @@ func (p *process) diagnose(f *reading.Figures) (d *diagnosis.Diagnosis, throttli
 	}
 	switch {
 	case f.API != nil:
-		return with(&diagnosis.APIUse{Rate: diagnosis.Rate(ptr.Deref(f.API.Rate, 0)), Waiting: *f.API.Waiting}), true
+		underPolicy := f.Governed != nil && f.Governed.APIRateLimited
+		return with(&diagnosis.APIUse{Rate: diagnosis.Rate(ptr.Deref(f.API.Rate, 0)), Waiting: *f.API.Waiting, UnderPolicy: underPolicy}), true
 	case p.api.Waiting != nil && f.Busy != nil:
 		// The waits are those of the whole process. They count if it makes no difference whose they are.
 		least := with(&diagnosis.APIUse{Rate: rate, Waiting: min(max(*p.api.Waiting-(p.busy-*f.Busy), 0), *f.Busy)})

@@ -132,10 +132,8 @@ func (p *process) addAdvice(c *controller, advice *diagnosis.Advice, settings wo
 		c.Command = "kubectl sluice advise " + p.targetOf(name, f) + clusterFlags
 	case f.Governed != nil:
 		c.WorkersNeeded = advice.Workers
-		c.Command = p.setWorkers(name, f, int(advice.Workers)) + clusterFlags
-		if f.Workers != nil {
-			c.Undo = p.setWorkers(name, f, int(*f.Workers)) + clusterFlags
-		}
+		c.Command = fmt.Sprintf("kubectl sluice set %s --max-concurrent-reconciles=%d --for 1h%s", p.targetOf(name, f), advice.Workers, clusterFlags)
+		c.Undo = fmt.Sprintf("kubectl sluice unset %s %s%s", p.targetOf(name, f), v1alpha1.SettingMaxConcurrentReconciles, clusterFlags)
 	case advice.MeasureFor > 0:
 		advice.Fix = fmt.Sprintf("Run inspect again with --duration %s.", durationFor(advice.MeasureFor))
 	case advice.Workers == 0:
@@ -217,8 +215,4 @@ func (p *process) targetOf(name string, f *reading.Figures) string {
 	return cluster.TargetArguments(v1alpha1.Target{
 		Group: policy.Wildcard, Kind: policy.Wildcard, Operator: f.Governed.Operator, Controller: name, OperatorNamespace: p.Namespace,
 	})
-}
-
-func (p *process) setWorkers(name string, f *reading.Figures, count int) string {
-	return fmt.Sprintf("kubectl sluice set %s --max-concurrent-reconciles=%d --for 1h", p.targetOf(name, f), count)
 }

@@ -163,6 +163,7 @@ var _ = Describe("Through a port-forward, inspect", func() {
 		Expect(startPlugin(ctx, "kubectl-sluice", words[2:]...).ends(Default, 0)).To(ContainSubstring("Enforced by 1 process"))
 		Expect(example.Metrics(ctx)).To(ContainSubstring(fmt.Sprintf(`controller_runtime_max_concurrent_reconciles{controller="bucket"} %d`, advised.WorkersNeeded)))
 
+		Expect(advised.Undo).To(HavePrefix("kubectl sluice unset "))
 		words = strings.Fields(strings.ReplaceAll(advised.Undo, "'", ""))
 		Expect(startPlugin(ctx, "kubectl-sluice", words[2:]...).ends(Default, 0)).To(ContainSubstring("Enforced by 1 process"))
 		Expect(example.Metrics(ctx)).To(ContainSubstring(`controller_runtime_max_concurrent_reconciles{controller="bucket"} 1` + "\n"))

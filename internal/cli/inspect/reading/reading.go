@@ -32,8 +32,8 @@ type queue struct {
 type Governed struct {
 	// Operator is its name in a policy's target.
 	Operator string
-	// Auto is true under autoConcurrency.
-	Auto bool
+	// Auto is true under autoConcurrency, and APIRateLimited under apiRateLimit.
+	Auto, APIRateLimited bool
 	// Waiting counts its keys by what they wait for.
 	Waiting map[v1alpha1.WaitReason]float64
 }
@@ -84,6 +84,8 @@ func (r *Reading) addGoverned(name string, label func(string) string, value floa
 		q.governed.Waiting[v1alpha1.WaitReason(label("reason"))] += value
 	case label("limit") == "auto_concurrency_max":
 		q.governed.Auto = true
+	case label("limit") == "api_rate_per_second":
+		q.governed.APIRateLimited = true
 	}
 }
 
