@@ -162,7 +162,9 @@ var _ = Describe("A policy's status", func() {
 		writeReport(ctx, "leader", applied(p))
 		awaitEnforced(ctx, "limit", "Enforced")
 		Eventually(eventsOf(ctx, p.UID)).Should(ContainElement("Normal Enforced"))
-		Eventually(known.Policy).WithArguments("limit").Should(HaveField("ResourceVersion", fetch(ctx, Default, "limit").ResourceVersion))
+		Eventually(func(g Gomega) {
+			g.Expect(known.Policy("limit")).To(HaveField("ResourceVersion", fetch(ctx, g, "limit").ResourceVersion))
+		}).Should(Succeed())
 		before := wire.writes.Load()
 		changes := known.Subscribe()
 		<-changes

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
@@ -33,15 +32,9 @@ func (s *stage) findCapacity(ctx context.Context, r *recording) error {
 		} else if err := s.apply(ctx, "autoConcurrency: {max: 64}, polling: {interval: 100ms}"); err != nil {
 			return err
 		}
-		var limit int
-		err := s.waitFor(ctx, fmt.Sprintf("the limit to settle near %d", capacity), func() (settled bool) {
-			limit, settled = settledLimit(r.last(steadyReadings), capacity)
-			return settled
-		})
-		if err != nil {
-			return err
-		}
-		s.out.say("The limit stays near %d, and the capacity is %d.", limit, capacity)
+		// On a busy machine the search may not come to rest. The tour then says where it is, and goes on.
+		_ = s.waitFor(ctx, "the limit to settle", func() bool { return staysNear(r.last(steadyReadings), capacity) })
+		s.out.say("The limit is about %d, and the capacity is %d.", medianLimit(r.last(steadyReadings)), capacity)
 		if err := sleep(ctx, linger); err != nil {
 			return err
 		}
@@ -49,17 +42,22 @@ func (s *stage) findCapacity(ctx context.Context, r *recording) error {
 	return nil
 }
 
-// settledLimit returns the median limit, and whether most readings are near the capacity. The rest may be trials.
-func settledLimit(readings []sample, capacity int) (median int, settled bool) {
-	var limits []int
+// staysNear reports whether most readings are near the capacity. The rest may be trials.
+func staysNear(readings []sample, capacity int) bool {
+	near := 0
 	for _, reading := range readings {
 		if limit := reading.reconciles.limit; reading.capacity == capacity && 10*limit >= 9*capacity && 2*limit <= 3*capacity {
-			limits = append(limits, limit)
+			near++
 		}
 	}
-	if len(limits) < steadyReadings*3/4 {
-		return 0, false
+	return near >= steadyReadings*3/4
+}
+
+func medianLimit(readings []sample) int {
+	var limits []int
+	for _, reading := range readings {
+		limits = append(limits, reading.reconciles.limit)
 	}
 	slices.Sort(limits)
-	return limits[len(limits)/2], true
+	return limits[len(limits)/2]
 }

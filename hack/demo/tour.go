@@ -134,10 +134,13 @@ func (s *stage) showStatus(ctx context.Context) error {
 
 func (s *stage) refuseTypo(ctx context.Context) error {
 	s.out.heading("The webhook refuses a typo")
-	if s.kubectl(ctx, fmt.Sprintf(policyFormat, "typo", "buckets", "paused: true"), "kind: buckets", "apply", "-f", "-") == nil {
-		return errors.New("the webhook let a typo in")
+	// A webhook that does not answer in time lets a policy in, which can happen on a busy machine.
+	for range 5 {
+		if s.kubectl(ctx, fmt.Sprintf(policyFormat, "typo", "buckets", "paused: true"), "kind: buckets", "apply", "--dry-run=server", "-f", "-") != nil {
+			return sleep(ctx, time.Second)
+		}
 	}
-	return sleep(ctx, time.Second)
+	return errors.New("the webhook let a typo in")
 }
 
 func (s *stage) debounce(ctx context.Context) error {

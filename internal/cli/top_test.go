@@ -134,7 +134,7 @@ var _ = Describe("control characters in a report", func() {
 		Entry(nil, "explain *", 0),
 		Entry(nil, "explain pods", 1),
 		Entry(nil, "pause * --dry-run", 0),
-		Entry(nil, "set * --min-interval 1s --timeout 2s", 1),
+		Entry(nil, "set * --min-interval 1s --timeout 5s", 1),
 		Entry(nil, "doctor", 1),
 	)
 

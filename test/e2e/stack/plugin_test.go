@@ -126,9 +126,11 @@ var _ = Describe("kubectl sluice", Ordered, func() {
 			return start(c).Wait()
 		}
 		Expect(explain(target + "maxConcurrentReconciles: 4")).To(And(gexec.Exit(0), gbytes.Say(`2 \(cpolicy/git\) +4 \(cpolicy/git\)`)))
-		refused := explain("target: {group: storage.example.com, kind: buckets}, paused: true")
-		Expect(refused).To(gexec.Exit(1))
-		Expect(printed(refused)).To(MatchRegexp(`did you mean .?Bucket`))
+		Eventually(func(g Gomega) {
+			refused := explain("target: {group: storage.example.com, kind: buckets}, paused: true")
+			g.Expect(refused).To(gexec.Exit(1))
+			g.Expect(printed(refused)).To(MatchRegexp(`did you mean .?Bucket`))
+		}).Should(Succeed())
 		settlesAt(2)
 	})
 

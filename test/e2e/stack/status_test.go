@@ -92,16 +92,22 @@ var _ = Describe("The operator beside a governed process", Ordered, func() {
 	})
 
 	It("refuses a typo at kubectl apply", func(ctx context.Context) {
-		output, err := cluster.Apply(ctx, "---\n"+policyManifest("typo", "target: {group: storage.example.com, kind: buckets}, paused: true"))
-		Expect(err).To(HaveOccurred())
-		Expect(output).To(And(HavePrefix(`The ConcurrencyPolicy "typo" is invalid: spec.target.kind`), ContainSubstring(`did you mean "Bucket"?`)))
+		typo := "---\n" + policyManifest("typo", "target: {group: storage.example.com, kind: buckets}, paused: true")
+		// A webhook that runs out of time lets the policy in.
+		Eventually(func(g Gomega) {
+			output, err := cluster.Kubectl(ctx, typo, "apply", "--dry-run=server", "--filename", "-")
+			g.Expect(err).To(HaveOccurred())
+			g.Expect(output).To(And(HavePrefix(`The ConcurrencyPolicy "typo" is invalid: spec.target.kind`), ContainSubstring(`did you mean "Bucket"?`)))
+		}).Should(Succeed())
 	})
 
 	It("has two policies in conflict name each other", func(ctx context.Context) {
 		applyPolicy(ctx, "emergency", target+"priority: 10, maxConcurrentReconciles: 2, budget: {maxInFlightAsync: 1}")
 		waitEnforced(ctx, "emergency")
-		Expect(applyPolicy(ctx, "gitops", target+"maxConcurrentReconciles: 8, budget: {maxInFlightAsync: 5}")).
-			To(ContainSubstring(`Warning: policy "emergency" overrides maxConcurrentReconciles, budget`))
+		const weaker = target + "maxConcurrentReconciles: 8, budget: {maxInFlightAsync: 5}"
+		Eventually(cluster.Kubectl).WithArguments(ctx, "---\n"+policyManifest("gitops", weaker), "apply", "--dry-run=server", "--filename", "-").
+			Should(ContainSubstring(`Warning: policy "emergency" overrides maxConcurrentReconciles, budget`))
+		applyPolicy(ctx, "gitops", weaker)
 		Expect(awaitReason(ctx, "gitops", "Overridden").Message).To(ContainSubstring(`overridden by "emergency"`))
 		Eventually(func() string { return awaitReason(ctx, "emergency", "Enforced").Message }).Should(ContainSubstring(`overrides "gitops"`))
 
