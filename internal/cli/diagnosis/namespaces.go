@@ -67,8 +67,9 @@ func (d *Diagnosis) adviseOnTenantBudget() *Advice {
 	}
 	if crowder, found := d.crowder(); found {
 		advice.Diagnosis = d.describeCrowder(crowder) + " " + advice.Diagnosis
-		if hasRoom {
-			advice.Fix = fmt.Sprintf("Leave the budget, and look at the objects in %s.", crowder.Name)
+		advice.Fix = fmt.Sprintf("Leave the budget, and look at the objects in %s.", crowder.Name)
+		if !hasRoom {
+			advice.Fix += " If other tenants stay behind, raise the budget and the workers together."
 		}
 	}
 	if trouble := d.Trouble(); trouble != "" {
