@@ -183,3 +183,37 @@ func TestATenantThatFloodsAfterARestartGetsHalfOfTheStarts(t *testing.T) {
 		})
 	}
 }
+
+func TestNoSlotIsKeptForAKeyThatHasBeenPaused(t *testing.T) {
+	two := []slots.Budget{budgetOf("left", 1), budgetOf("right", 1)}
+	for name, pause := range map[string]func(*rig){
+		"with its controller": func(r *rig) { r.set(Limits{Budgets: two, Paused: true}) },
+		"by a selection": func(r *rig) {
+			paused := &slots.Selection{PausedBy: "freeze"}
+			r.SetInspector(func(string) Facts { return Facts{Selection: paused} })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			bubble(t, func(t *testing.T, g *WithT) {
+				const work = 10 * time.Minute
+				left := newRig(t, under(two[0]), takes(work))
+				right := newRigOn(t, left.scheduler, under(two[1]), takes(work))
+				both := newRigOn(t, left.scheduler, under(two...), takes(second))
+				running := func() int { return left.Load().Running + right.Load().Running }
+				keepBusy(left, right, work)
+				both.Add("key")
+				for running() == 2 {
+					pass(second)
+				}
+
+				pause(both)
+				for range 200 {
+					pass(0)
+					g.Expect(running()).To(Equal(2))
+					pass(31 * second)
+				}
+				g.Expect(both.order()).To(BeEmpty())
+			})
+		})
+	}
+}

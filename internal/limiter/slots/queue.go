@@ -97,10 +97,15 @@ func (q *Queue) SetRetryRate(r Rate) { q.retries.setCapacity(Capacity{Rate: r}) 
 
 // SetPaused lets nothing start, or lifts that.
 func (q *Queue) SetPaused(paused bool) {
-	if paused {
-		q.pause.setCapacity(noCapacity)
-	} else {
+	if !paused {
 		q.pause.setCapacity(Capacity{})
+		return
+	}
+	q.pause.setCapacity(noCapacity)
+	for g := range q.groups.All() {
+		for r := range g.waiters {
+			g.waiters[r].resetStarvation()
+		}
 	}
 }
 
@@ -184,11 +189,15 @@ func (q *Queue) step() (granted *Item, more bool) {
 		reconciles.resetStarvation()
 		return nil, false
 	}
+	ofGroup := next.backlog.waiter
+	if reconciles.starvation.missedTurns > 0 && ofGroup.blockIfStopped() {
+		// No slot must be kept for keys that could not use it.
+		return nil, true
+	}
 	if !q.enabled || reconciles.blockedBy != nil {
 		return nil, false
 	}
 
-	ofGroup := next.backlog.waiter
 	needed := []*waiter{reconciles, calls, ofGroup}
 	if ofGroup.resource == Reconciles {
 		needed = []*waiter{reconciles, ofGroup}

@@ -108,7 +108,7 @@ func (w *waiter) countKeys(change int) {
 func (w *waiter) block(l *limit) {
 	a := w.queue.allocator
 	w.lastWait = w.waitFor(l)
-	if w.lastWait.Reason == waits.Paused || w.lastWait.Reason == waits.Throttled {
+	if isStop(w.lastWait) {
 		// A reservation would not help it.
 		w.resetStarvation()
 	}
@@ -124,6 +124,21 @@ func (w *waiter) block(l *limit) {
 		w.queue.eligible[w.resource] -= w.keys
 		w.group.updatePlaces(w.resource)
 	}
+}
+
+// isStop reports whether a wait goes on however many slots are free.
+func isStop(wait Wait) bool {
+	return wait.Reason == waits.Paused || wait.Reason == waits.Throttled
+}
+
+// blockIfStopped blocks a waiter that is paused or throttled, and reports whether it is.
+func (w *waiter) blockIfStopped() bool {
+	l := w.blocker()
+	if l == nil || !isStop(w.waitFor(l)) {
+		return false
+	}
+	w.block(l)
+	return true
 }
 
 func (w *waiter) unblock() {
