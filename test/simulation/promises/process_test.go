@@ -103,7 +103,12 @@ func (p *process) reconcile(ctx context.Context, id keyID) outcome {
 	if cancelled {
 		result = outcome{err: ctx.Err()}
 	}
-	p.locked(func() { p.noteEnd(p.keys[id], result, cancelled) })
+	p.locked(func() {
+		p.noteEnd(p.keys[id], result, cancelled)
+		if cancelled {
+			p.activeAt = p.activeAt.Add(cleanUp)
+		}
+	})
 	if cancelled {
 		// Reconciles that are cancelled together then return in a fixed order. It also spares the stock
 		// priority queue a Get just as it shuts down, which can deadlock it.
