@@ -50,11 +50,15 @@ func (q *Queue[K]) replaceFacts(e *entry[K], facts Facts) {
 	q.place(e)
 }
 
-// Reinspect asks for a key's Facts again, without queueing it. It must not overlap with SetInspector.
+// Reinspect asks for a key's Facts again, if the queue has it. It must not overlap with SetInspector.
 func (q *Queue[K]) Reinspect(key K) {
 	// An add that has read the old facts, and has yet to take the lock, then reads them again.
 	inspect := *q.inspector.Load()
 	q.inspector.Store(&inspect)
+	if !q.lockAndHas(key) {
+		// The inspector learns from the keys that it is shown what the controller queues.
+		return
+	}
 
 	facts := q.inspectAndLock(key)
 	defer q.unlock()
@@ -62,6 +66,12 @@ func (q *Queue[K]) Reinspect(key K) {
 		q.noteFacts(e, facts)
 		q.place(e)
 	}
+}
+
+func (q *Queue[K]) lockAndHas(key K) bool {
+	q.scheduler.lock()
+	defer q.scheduler.unlock()
+	return q.entries.Get(key) != nil
 }
 
 // inspectAndLock returns facts from the inspector that is current once the lock is held.

@@ -166,6 +166,18 @@ func TestObjectsAndTenancyAreUnsupportedWhereKeysNameNoObjects(t *testing.T) {
 	}
 }
 
+func TestAnObjectThatIsNeverQueuedDoesNotPassForAKey(t *testing.T) {
+	withOperator(t, func(o *operator) {
+		o.apply("freeze", pauseTeamA)
+		o.watchSlowly("all", o.mapped(&corev1.Pod{}, func(client.ObjectKey) client.ObjectKey { return client.ObjectKey{Name: "all"} }))
+		o.start()
+		pass(time.Minute)
+		o.createPods("shop", "a", 3)
+		pass(time.Minute)
+		o.Expect(o.status("freeze").Reason).To(Equal(v1alpha1.ReasonUnsupported))
+	})
+}
+
 func TestAPauseHoldsTheFirstKeyThatDoesNameAnObject(t *testing.T) {
 	withOperator(t, func(o *operator) {
 		o.createPods("system", "s", 1)
