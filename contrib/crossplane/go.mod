@@ -7,7 +7,7 @@ require (
 	github.com/crossplane/upjet/v2 v2.3.0
 	github.com/go-logr/logr v1.4.3
 	github.com/onsi/gomega v1.38.3
-	github.com/sluice/sluice v0.0.0-20261231173451-e5800f63f711
+	github.com/sluice/sluice v0.0.0-20261231181804-dd9c526ef83d
 	golang.org/x/time v0.14.0
 	k8s.io/api v0.35.3
 	k8s.io/apimachinery v0.35.3

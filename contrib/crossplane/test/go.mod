@@ -14,7 +14,7 @@ require (
 	github.com/onsi/ginkgo/v2 v2.27.2
 	github.com/onsi/gomega v1.38.3
 	github.com/pkg/errors v0.9.1
-	github.com/sluice/sluice v0.0.0-20261231173451-e5800f63f711
+	github.com/sluice/sluice v0.0.0-20261231181804-dd9c526ef83d
 	github.com/sluice/sluice/contrib/crossplane v0.0.0
 	golang.org/x/sync v0.19.0
 	golang.org/x/tools v0.41.0
