@@ -172,3 +172,8 @@ func (p *Policy) NextApplies(now time.Time) time.Time {
 	}
 	return now
 }
+
+// NeverApplies reports whether the policy has expired, or has no window left that will open.
+func (p *Policy) NeverApplies(now time.Time) bool {
+	return !p.Applies(p.NextApplies(now))
+}

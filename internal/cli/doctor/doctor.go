@@ -132,7 +132,7 @@ func policyProblems(s *cluster.State, partial bool) []cluster.Problem {
 	verdicts := enforcement.Evaluate(s.Policies, s.Live, s.Now)
 	for _, p := range s.Policies {
 		switch name, v := cluster.SourceName(p.Name), verdicts[p]; {
-		case v.InForce && !p.Applies(p.NextApplies(s.Now)):
+		case v.InForce && p.NeverApplies(s.Now):
 			problems = append(problems, cluster.Problem{What: name + " has no window left", Fix: "kubectl delete " + name, Minor: true})
 		case v.InForce:
 		case v.Reason == v1alpha1.ReasonNotAccepted:

@@ -193,7 +193,7 @@ func check(s *plugin.Selection, p *plan, options *editOptions) error {
 		return nil
 	}
 	next := p.steps[0].next
-	if next.Spec.Target.Windows != nil && !next.Applies(next.NextApplies(s.Now)) {
+	if next.Spec.Target.Windows != nil && next.NeverApplies(s.Now) {
 		return errors.New("nothing was changed, because the window would never open; give a later --start, or a longer --for")
 	}
 	prediction := s.Predict(next, p.appliedTo(s.Policies))

@@ -41,7 +41,7 @@ func specWarnings(p *policy.Policy, now time.Time) []string {
 		return append(warnings, fmt.Sprintf("spec.expiresAt: %s has passed, so the policy does nothing; move it or remove it",
 			p.Spec.ExpiresAt.UTC().Format(time.RFC3339)))
 	}
-	if !p.Applies(p.NextApplies(now)) {
+	if p.NeverApplies(now) {
 		return append(warnings, "spec.target.windows: none of them will open, so the policy does nothing; check their dates and spec.expiresAt")
 	}
 	if paused := p.Spec.Paused; paused != nil && *paused && target.Objects == nil &&
