@@ -16,30 +16,37 @@ import (
 
 // opponents returns the policies that say the opposite of paused, and may cover some of the same objects.
 func opponents(s *cluster.State, p *policy.Policy, policies []*policy.Policy) []*policy.Policy {
+	controllers := s.Controllers(p.Spec.Target)
 	return slices.DeleteFunc(slices.Clone(policies), func(other *policy.Policy) bool {
 		opposes := other.Spec.Paused != nil && *other.Spec.Paused != *p.Spec.Paused
-		return !opposes || other.Name == p.Name || other.Expired(s.Now) || !mayOverlap(s, p, other)
+		return !opposes || other.Name == p.Name || other.Expired(s.Now) || !mayOverlap(p, controllers, other)
 	})
 }
 
 // mayOverlap reports whether two policies may cover the same object, at whatever times.
-func mayOverlap(s *cluster.State, a, b *policy.Policy) bool {
+// ofA are the live controllers that a matches.
+func mayOverlap(a *policy.Policy, ofA []*cluster.Controller, b *policy.Policy) bool {
 	first := &a.Spec.Target
 	second := &b.Spec.Target
 	shareController := policy.Matches(first, policy.ControllerLike(*second)) || policy.Matches(second, policy.ControllerLike(*first)) ||
-		slices.ContainsFunc(s.Controllers(*first), func(g *cluster.Controller) bool { return policy.Matches(second, &g.Controller) })
+		slices.ContainsFunc(ofA, func(g *cluster.Controller) bool { return policy.Matches(second, &g.Controller) })
 	return shareController && plugin.MayOverlap(first.Objects, second.Objects)
 }
 
-// canOutrank reports whether a policy is one of the plugin's own, and a higher priority exists.
-func canOutrank(s *cluster.State, p *policy.Policy) bool {
-	return p.Spec.Priority < math.MaxInt32 && slices.ContainsFunc(s.Overrides(), func(o cluster.Override) bool { return o.Policy == p })
+// outrankable returns the plugin's own policies for which a higher priority exists.
+func outrankable(s *cluster.State) (policies []*policy.Policy) {
+	for _, o := range s.Overrides() {
+		if o.Spec.Priority < math.MaxInt32 {
+			policies = append(policies, o.Policy)
+		}
+	}
+	return policies
 }
 
 // outrankResumes lets a pause beat the plugin's own resumes among the policies.
 func outrankResumes(s *cluster.State, pause *policy.Policy, policies []*policy.Policy) {
-	for _, resume := range opponents(s, pause, policies) {
-		if canOutrank(s, resume) && policy.Compare(resume, pause) < 0 {
+	for _, resume := range opponents(s, pause, outrankable(s)) {
+		if slices.Contains(policies, resume) && policy.Compare(resume, pause) < 0 {
 			pause.Spec.Priority = resume.Spec.Priority + 1
 		}
 	}
@@ -48,8 +55,8 @@ func outrankResumes(s *cluster.State, pause *policy.Policy, policies []*policy.P
 // outrankPauses lets a resume beat the plugin's own pauses that are in force as it begins. One that
 // selects its objects more narrowly, and has no windows, stays: it needs a resume of its own.
 func outrankPauses(s *cluster.State, resume *policy.Policy) {
-	for _, pause := range opponents(s, resume, s.Policies) {
-		if !canOutrank(s, pause) || !pause.Applies(resume.NextApplies(s.Now)) || policy.Compare(resume, pause) < 0 {
+	for _, pause := range opponents(s, resume, outrankable(s)) {
+		if !pause.Applies(resume.NextApplies(s.Now)) || policy.Compare(resume, pause) < 0 {
 			continue
 		}
 		resume.Spec.Priority = pause.Spec.Priority
